@@ -26,8 +26,8 @@ cc_library(
 
 cc_library(
     name = "runtime",
-    srcs = glob(["cc/runtime/*.cc"]),
-    hdrs = glob(["cc/runtime/*.h"]),
+    srcs = glob(["cc/runtime/**/*.cc"]),
+    hdrs = glob(["cc/runtime/**/*.h"]),
     copts = FLAGS + SETTINGS["runtime_flags"],
     linkopts = ["-pthread"],
     linkstatic = True,
@@ -39,7 +39,7 @@ cc_library(
 [genrule(
     name = folder + "_unit",
     outs = [folder + "_unit.cc"],
-    cmd = "printf '#include \"%s\"\\n' " + " ".join(glob(["cc/%s/*.cc" % folder])) + " > $@",
+    cmd = "printf '#include \"%s\"\\n' " + " ".join(glob(["cc/%s/**/*.cc" % folder])) + " > $@",
 ) for folder in SETTINGS["tensorflow_folders"]]
 
 cc_library(
@@ -47,7 +47,7 @@ cc_library(
     srcs = [folder + "_unit.cc" for folder in SETTINGS["tensorflow_folders"]],
     copts = FLAGS + SETTINGS["tensorflow_flags"],
     linkstatic = True,
-    textual_hdrs = glob(["cc/%s/*" % folder for folder in SETTINGS["tensorflow_folders"]]),
+    textual_hdrs = glob(["cc/%s/**" % folder for folder in SETTINGS["tensorflow_folders"]]),
     deps = [":runtime", "@tf_xla_ops_installed//:tensorflow"],
     alwayslink = True,
 )
@@ -67,7 +67,7 @@ alias(
 
 cc_binary(
     name = "tf_xla_ops/_bridge.so",
-    srcs = glob(["cc/bridge/*.cc", "cc/kernels/*.h", "cc/runtime/*.h"]) + [":tf_xla_ops/libtf_xla_ops.so"],
+    srcs = glob(["cc/bridge/*.cc", "cc/kernels/*.h", "cc/runtime/**/*.h"]) + [":tf_xla_ops/libtf_xla_ops.so"],
     copts = FLAGS + SETTINGS["runtime_flags"],
     linkshared = True,
     deps = ["@tf_xla_ops_installed//:python_headers"],

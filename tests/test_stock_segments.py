@@ -300,3 +300,12 @@ def test_a_fused_table_update(dtype, rng):
         return table
 
     assert_same(run(compiled), run(tf.function))
+
+
+def test_int16_ids():
+    total = check_lowered(
+        lambda x, ids: tf.math.unsorted_segment_sum(x, ids, 3),
+        np.float32([1, 2, 3, 4]),
+        np.int16([1, 0, 1, 2]),
+    )
+    assert total.numpy().tolist() == [2, 4, 4]

@@ -101,8 +101,8 @@ def _link(link: Path, destination: Path) -> None:
 
 def _write_unit(sources: Path, folder: str, unit: Path) -> None:
     """Even precompiled, TensorFlow's headers cost seconds per file, so a folder compiles as one."""
-    names = sorted(path.name for path in (sources / "cc" / folder).glob("*.cc"))
-    text = "".join(f'#include "cc/{folder}/{name}"\n' for name in names)
+    paths = sorted(sources.glob(f"cc/{folder}/**/*.cc"))
+    text = "".join(f'#include "{path.relative_to(sources)}"\n' for path in paths)
     if not unit.exists() or unit.read_text() != text:
         unit.write_text(text)
 
@@ -140,7 +140,7 @@ def _ninja_file(sources: Path, settings: dict[str, Any]) -> str:
         inputs = f"{folder}_unit.cc | {_PRECOMPILED}.gch"
         objects.append(add("compile", f"objects/{folder}_unit.cc.o", inputs, flags))
     objects += compile_all("kernels", settings["kernel_flags"])
-    objects += compile_all("runtime", [*settings["runtime_flags"], *includes])
+    objects += compile_all("runtime/**", [*settings["runtime_flags"], *includes])
     for name, flags in settings["instruction_sets"].items():
         if name == "baseline" or platform.machine() == "x86_64":
             flags = [*settings["kernel_flags"], *flags, f"-DTXO_ISA={name}"]

@@ -14,8 +14,8 @@
 #include <xmmintrin.h>
 #endif
 
-#include "cc/runtime/channel.h"
 #include "cc/runtime/python.h"
+#include "cc/runtime/queue/channel.h"
 
 namespace txo {
 namespace {

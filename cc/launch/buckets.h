@@ -2,7 +2,7 @@
 #define TXO_LAUNCH_BUCKETS_H_
 
 #include "cc/launch/inner_call.h"
-#include "cc/launch/program.h"
+#include "cc/passes/program.h"
 
 namespace txo {
 

@@ -1,10 +1,10 @@
 #ifndef TXO_LAUNCH_COMPILED_H_
 #define TXO_LAUNCH_COMPILED_H_
 
-#include "cc/launch/flatten.h"
 #include "cc/launch/inner_call.h"
-#include "cc/launch/program.h"
 #include "cc/ops/host_function.h"
+#include "cc/passes/flatten.h"
+#include "cc/passes/program.h"
 #include "cc/runtime/caller.h"
 
 namespace txo {

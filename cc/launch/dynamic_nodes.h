@@ -1,7 +1,7 @@
 #ifndef TXO_LAUNCH_DYNAMIC_NODES_H_
 #define TXO_LAUNCH_DYNAMIC_NODES_H_
 
-#include "cc/launch/functions.h"
+#include "cc/passes/functions.h"
 
 namespace txo {
 

@@ -2,7 +2,7 @@
 
 #include "cc/lowering/hlo_view.h"
 #include "cc/lowering/token.h"
-#include "cc/runtime/ffi_targets.h"
+#include "cc/runtime/ffi/registry.h"
 #include "xla/ffi/api/ffi.h"
 
 namespace xla::ffi {

@@ -2,7 +2,7 @@
 #define TXO_LOWERING_CUSTOM_CALL_H_
 
 #include "cc/lowering/dynamic.h"
-#include "cc/runtime/targets.h"
+#include "cc/runtime/ffi/targets.h"
 
 namespace txo {
 

@@ -34,6 +34,13 @@ bool IsStatic(XlaOp value, int first_axis) {
   return true;
 }
 
+XlaOp AsIndices(XlaOp integers) {
+  const xla::PrimitiveType type = TypeOf(integers);
+  if (type == xla::S32 || type == xla::S64) return integers;
+  const bool narrow = xla::primitive_util::BitWidth(type) < 32;
+  return xla::ConvertElementType(integers, narrow ? xla::S32 : xla::S64);
+}
+
 XlaOp LiveSize(XlaOp value, int axis) { return xla::GetDimensionSize(value, axis); }
 
 XlaOp Padded(XlaOp value) {

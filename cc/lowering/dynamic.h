@@ -18,6 +18,9 @@ int Rank(XlaOp value);
 bool IsStatic(XlaOp value, int first_axis = 0);
 bool IsDynamic(XlaOp value, int axis);
 
+// Integers as int32 or int64, the only widths of index that the kernels read.
+XlaOp AsIndices(XlaOp integers);
+
 // An int32 scalar.
 XlaOp LiveSize(XlaOp value, int axis);
 

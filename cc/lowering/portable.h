@@ -1,5 +1,5 @@
 // The array ops in plain HLO, for any XLA back end. Each gives what its custom call in
-// cc/runtime/targets.h gives.
+// cc/runtime/ffi/targets.h gives.
 #ifndef TXO_LOWERING_PORTABLE_H_
 #define TXO_LOWERING_PORTABLE_H_
 

@@ -12,7 +12,8 @@ bool FuseScatterAdd(Context& context) {
   tf::XlaResource* variable;
   ThrowIfError(context.GetResourceInput(0, &variable));
   if (!variable->initialized()) return false;
-  const XlaOp table = variable->value(), ids = context.Input(1), updates = context.Input(2);
+  const XlaOp table = variable->value(), ids = AsIndices(context.Input(1)),
+              updates = context.Input(2);
   Shape expected = Bounds(table);
   if (Rank(ids) != 1 || expected.size() < 2 || expected[0] > INT32_MAX) return false;
   expected[0] = Bounds(ids)[0];

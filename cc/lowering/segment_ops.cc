@@ -27,7 +27,7 @@ XlaOp VectorInput(Context& context, int input, const char* name) {
 // A sorted op has one row more than its last id. The Python package computes that before the
 // compiled code runs; without it, ids that are not constant get a bound.
 Extent RowsOfSorted(Context& context, int input) {
-  const XlaOp ids = VectorInput(context, input, "segment_ids");
+  const XlaOp ids = AsIndices(VectorInput(context, input, "segment_ids"));
   xla::XlaBuilder* builder = context.builder();
   std::vector<int64_t> known;
   if (Bounds(ids)[0] == 0 || (IsStatic(ids) && builder->IsConstant(ids).value_or(false) &&
@@ -130,7 +130,7 @@ const Register kSparseGradient({"SparseSegmentSumGrad", "SparseSegmentMeanGrad",
 
 // This form returns only the rows that the indices name.
 void LowerCompactGradient(Context& context) {
-  const XlaOp indices = VectorInput(context, 1, "indices");
+  const XlaOp indices = AsIndices(VectorInput(context, 1, "indices"));
   const Extent limit = Extent::OfInput(context, 3);
   CheckSegmentCount(limit.bound);
   CheckIndexRange(context, "indices", indices, limit.live);
@@ -147,7 +147,8 @@ void LowerCompactGradient(Context& context) {
                 .Emit(context);
   const Extent rows{bound, ranked[0], true};
   context.SetOutput(0, SparseGradient(context, WithSizesOf(ranked[2], 0, indices, 0), rows));
-  context.SetOutput(1, rows.Apply(ranked[1], 0));
+  context.SetOutput(1,
+                    rows.Apply(xla::ConvertElementType(ranked[1], context.output_xla_type(1)), 0));
 }
 const Register kCompactGradient({"SparseSegmentSumGradV2", "SparseSegmentMeanGradV2",
                                  "SparseSegmentSqrtNGradV2"},

@@ -8,6 +8,8 @@
 namespace txo {
 
 XlaOp EmitSegmentReduce(Context& context, SegmentOperands operands) {
+  operands.ids = AsIndices(operands.ids);
+  if (operands.indices) operands.indices = AsIndices(*operands.indices);
   const auto& [reduction, data, given_ids, segments, indices, weights] = operands;
   xla::XlaBuilder* builder = context.builder();
   const int id_rank = Rank(given_ids), first_row_axis = indices ? 1 : id_rank;

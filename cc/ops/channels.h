@@ -3,7 +3,7 @@
 #define TXO_OPS_CHANNELS_H_
 
 #include "cc/ops/tensors.h"
-#include "cc/runtime/channel.h"
+#include "cc/runtime/queue/channel.h"
 
 namespace txo {
 

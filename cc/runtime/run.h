@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "cc/runtime/queue.h"
+#include "cc/runtime/queue/queue.h"
 
 namespace txo {
 

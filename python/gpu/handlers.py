@@ -1,4 +1,4 @@
-"""The plugin's staged effects as JAX functions; cc/runtime/targets.h describes the calls."""
+"""The plugin's staged effects as JAX functions; cc/runtime/ffi/targets.h describes the calls."""
 
 import ctypes
 import importlib.util
@@ -29,7 +29,7 @@ def build(folder: Path) -> Path:
     includes = [jax.ffi.include_dir(), np.get_include(), sysconfig.get_path("include")]
     compiler = ["c++", *settings["flags"], *settings["runtime_flags"], f"-I{ROOT}"]
     compiler += [f"-isystem{include}" for include in includes]
-    sources = [path for path in ROOT.glob("cc/runtime/*.cc") if path.stem not in _NEED_KERNELS]
+    sources = [path for path in ROOT.glob("cc/runtime/**/*.cc") if path.stem not in _NEED_KERNELS]
     sources += [ROOT / "cc/bridge/bridge.cc", Path(__file__).with_name("standalone.cc")]
 
     def compile_one(source: Path) -> Path:

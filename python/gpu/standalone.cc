@@ -1,8 +1,8 @@
 // With cc/runtime and cc/bridge, a library that serves the staged effects without TensorFlow. It
 // has one run and one queue. handlers.py calls these functions.
 #include "cc/runtime/device_token.h"
-#include "cc/runtime/ffi_call.h"
-#include "cc/runtime/ffi_targets.h"
+#include "cc/runtime/ffi/ffi_call.h"
+#include "cc/runtime/ffi/registry.h"
 #include "cc/runtime/python.h"
 
 namespace txo {

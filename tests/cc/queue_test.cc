@@ -1,5 +1,5 @@
 // Many senders and receivers on one small queue.
-#include "cc/runtime/queue.h"
+#include "cc/runtime/queue/queue.h"
 
 #include <thread>
 #include <utility>

@@ -24,7 +24,7 @@ def run_under(sanitizer):
         f"-I{ROOT}",
         f"-isystem{TENSORFLOW}/include/third_party/gpus/cuda/include",
     ]
-    runtime = [path for path in ROOT.glob("cc/runtime/*.cc") if not path.name.startswith("ffi_")]
+    runtime = [path for path in ROOT.glob("cc/runtime/**/*.cc") if not path.name.startswith("ffi_")]
     jobs = [(source, "any", []) for source in [*ROOT.glob("cc/kernels/*.cc"), *runtime]]
     for name, flags in SETTINGS["instruction_sets"].items():
         jobs += [

@@ -1,4 +1,4 @@
-"""Flat functions (see cc/launch/flatten.h) as Python objects, and back."""
+"""Flat functions (see cc/passes/flatten.h) as Python objects, and back."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from tf_xla_ops import _tf_internals
 from tf_xla_ops._planner import op_facts
 from tf_xla_ops._tf_internals import AttrValue, FunctionDef, FunctionDefLibrary, NodeDef
 
-# Shared with cc/launch/functions.h.
+# Shared with cc/passes/functions.h.
 DRIVER_ATTR = "_txo_driver"  # On a function: it runs uncompiled.
 PART_ATTR = "_txo_part"  # On a function: a driver calls it, and it has been planned.
 VARYING_ATTR = "_txo_varying"  # On a part: the arguments that may be padded to a bucket.

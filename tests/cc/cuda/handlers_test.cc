@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <thread>
 
-#include "cc/runtime/channel.h"
-#include "cc/runtime/cuda_driver.h"
-#include "cc/runtime/staged_call.h"
+#include "cc/runtime/cuda/cuda_driver.h"
+#include "cc/runtime/ffi/staged_call.h"
+#include "cc/runtime/queue/channel.h"
 #include "tests/cc/check.h"
 #include "tests/cc/cuda/late_driver.h"
 

@@ -1,4 +1,4 @@
-#include "cc/runtime/staged_call.h"
+#include "cc/runtime/ffi/staged_call.h"
 
 namespace txo {
 namespace {

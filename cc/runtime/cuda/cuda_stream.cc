@@ -3,7 +3,7 @@
 #include <mutex>
 #include <utility>
 
-#include "cc/runtime/cuda_driver.h"
+#include "cc/runtime/cuda/cuda_driver.h"
 #include "cc/runtime/stream.h"
 
 namespace txo {

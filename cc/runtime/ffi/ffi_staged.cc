@@ -1,8 +1,8 @@
 // The effects as an accelerator's back end calls them.
-#include "cc/runtime/ffi_call.h"
-#include "cc/runtime/ffi_targets.h"
-#include "cc/runtime/staged_call.h"
-#include "cc/runtime/targets.h"
+#include "cc/runtime/ffi/ffi_call.h"
+#include "cc/runtime/ffi/registry.h"
+#include "cc/runtime/ffi/staged_call.h"
+#include "cc/runtime/ffi/targets.h"
 
 namespace txo {
 namespace {

@@ -1,4 +1,4 @@
-#include "cc/launch/counted_loops.h"
+#include "cc/passes/counted_loops.h"
 
 #include "cc/lowering/lowering.h"
 

@@ -1,6 +1,6 @@
 // Small tools for FunctionDefs.
-#ifndef TXO_LAUNCH_FUNCTIONS_H_
-#define TXO_LAUNCH_FUNCTIONS_H_
+#ifndef TXO_PASSES_FUNCTIONS_H_
+#define TXO_PASSES_FUNCTIONS_H_
 
 #include "cc/ops/tensors.h"
 
@@ -54,4 +54,4 @@ void ChainHostFunction(Functions& functions, const std::string& name);
 
 }  // namespace txo
 
-#endif  // TXO_LAUNCH_FUNCTIONS_H_
+#endif  // TXO_PASSES_FUNCTIONS_H_

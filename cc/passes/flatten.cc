@@ -1,4 +1,4 @@
-#include "cc/launch/flatten.h"
+#include "cc/passes/flatten.h"
 
 namespace txo {
 namespace {

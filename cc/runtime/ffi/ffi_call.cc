@@ -1,4 +1,4 @@
-#include "cc/runtime/ffi_call.h"
+#include "cc/runtime/ffi/ffi_call.h"
 
 namespace txo {
 

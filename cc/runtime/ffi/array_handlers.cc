@@ -6,7 +6,7 @@
 #include "cc/kernels/segment.h"
 #include "cc/kernels/unique.h"
 #include "cc/kernels/where.h"
-#include "cc/runtime/handler.h"
+#include "cc/runtime/ffi/handler.h"
 
 namespace txo {
 

@@ -1,5 +1,5 @@
-#ifndef TXO_RUNTIME_FFI_TARGETS_H_
-#define TXO_RUNTIME_FFI_TARGETS_H_
+#ifndef TXO_RUNTIME_FFI_REGISTRY_H_
+#define TXO_RUNTIME_FFI_REGISTRY_H_
 
 #include <string>
 #include <vector>
@@ -19,4 +19,4 @@ std::vector<FfiTarget> StagedTargets();
 
 }  // namespace txo
 
-#endif  // TXO_RUNTIME_FFI_TARGETS_H_
+#endif  // TXO_RUNTIME_FFI_REGISTRY_H_

@@ -1,7 +1,7 @@
-#ifndef TXO_LAUNCH_FLATTEN_H_
-#define TXO_LAUNCH_FLATTEN_H_
+#ifndef TXO_PASSES_FLATTEN_H_
+#define TXO_PASSES_FLATTEN_H_
 
-#include "cc/launch/functions.h"
+#include "cc/passes/functions.h"
 
 namespace txo {
 
@@ -18,4 +18,4 @@ Flattened Flatten(const tf::FunctionLibraryDefinition& library, const std::strin
 
 }  // namespace txo
 
-#endif  // TXO_LAUNCH_FLATTEN_H_
+#endif  // TXO_PASSES_FLATTEN_H_

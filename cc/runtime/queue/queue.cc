@@ -1,4 +1,4 @@
-#include "cc/runtime/queue.h"
+#include "cc/runtime/queue/queue.h"
 
 #include <utility>
 

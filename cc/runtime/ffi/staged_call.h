@@ -1,8 +1,8 @@
-#ifndef TXO_RUNTIME_STAGED_CALL_H_
-#define TXO_RUNTIME_STAGED_CALL_H_
+#ifndef TXO_RUNTIME_FFI_STAGED_CALL_H_
+#define TXO_RUNTIME_FFI_STAGED_CALL_H_
 
 #include "cc/runtime/device_token.h"
-#include "cc/runtime/handler.h"
+#include "cc/runtime/ffi/handler.h"
 #include "cc/runtime/stream.h"
 
 namespace txo {
@@ -16,4 +16,4 @@ void ServeStaged(bool (*serve)(Call&), const Call& on_device, DeviceToken* token
 
 }  // namespace txo
 
-#endif  // TXO_RUNTIME_STAGED_CALL_H_
+#endif  // TXO_RUNTIME_FFI_STAGED_CALL_H_

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "cc/runtime/channel.h"
-#include "cc/runtime/handler.h"
+#include "cc/runtime/ffi/handler.h"
+#include "cc/runtime/queue/channel.h"
 #include "cc/runtime/threads.h"
 
 namespace txo {

@@ -1,7 +1,7 @@
-#ifndef TXO_LAUNCH_PROGRAM_H_
-#define TXO_LAUNCH_PROGRAM_H_
+#ifndef TXO_PASSES_PROGRAM_H_
+#define TXO_PASSES_PROGRAM_H_
 
-#include "cc/launch/functions.h"
+#include "cc/passes/functions.h"
 
 namespace txo {
 
@@ -42,4 +42,4 @@ Program MakeProgram(const Functions& flat, const std::vector<DynamicAxis>& dynam
 
 }  // namespace txo
 
-#endif  // TXO_LAUNCH_PROGRAM_H_
+#endif  // TXO_PASSES_PROGRAM_H_

@@ -1,7 +1,7 @@
 // The handlers as XLA's CPU back end calls them.
-#include "cc/runtime/ffi_call.h"
-#include "cc/runtime/ffi_targets.h"
-#include "cc/runtime/targets.h"
+#include "cc/runtime/ffi/ffi_call.h"
+#include "cc/runtime/ffi/registry.h"
+#include "cc/runtime/ffi/targets.h"
 #include "cc/runtime/threads.h"
 #include "cc/runtime/work_queue.h"
 

@@ -1,5 +1,5 @@
-#ifndef TXO_RUNTIME_QUEUE_H_
-#define TXO_RUNTIME_QUEUE_H_
+#ifndef TXO_RUNTIME_QUEUE_QUEUE_H_
+#define TXO_RUNTIME_QUEUE_QUEUE_H_
 
 #include <atomic>
 #include <condition_variable>
@@ -91,4 +91,4 @@ class Queue {
 
 }  // namespace txo
 
-#endif  // TXO_RUNTIME_QUEUE_H_
+#endif  // TXO_RUNTIME_QUEUE_QUEUE_H_

@@ -1,12 +1,12 @@
 // How ops find their queue.
-#ifndef TXO_RUNTIME_CHANNEL_H_
-#define TXO_RUNTIME_CHANNEL_H_
+#ifndef TXO_RUNTIME_QUEUE_CHANNEL_H_
+#define TXO_RUNTIME_QUEUE_CHANNEL_H_
 
 #include <functional>
 #include <memory>
 #include <string_view>
 
-#include "cc/runtime/queue.h"
+#include "cc/runtime/queue/queue.h"
 
 namespace txo {
 
@@ -50,4 +50,4 @@ TXO_EXPORT void StopPumps();
 
 }  // namespace txo
 
-#endif  // TXO_RUNTIME_CHANNEL_H_
+#endif  // TXO_RUNTIME_QUEUE_CHANNEL_H_

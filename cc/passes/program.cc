@@ -1,8 +1,8 @@
-#include "cc/launch/program.h"
+#include "cc/passes/program.h"
 
-#include "cc/launch/counted_loops.h"
 #include "cc/launch/dynamic_nodes.h"
 #include "cc/lowering/token.h"
+#include "cc/passes/counted_loops.h"
 #include "xla/tsl/lib/strings/proto_serialization.h"
 
 namespace txo {

@@ -1,4 +1,4 @@
-#include "cc/launch/functions.h"
+#include "cc/passes/functions.h"
 
 namespace txo {
 

@@ -1,7 +1,7 @@
 // The little that the plugin needs of CUDA's driver. It is loaded at run time, so one build serves
 // machines with and without it. tests/cc/cuda checks these declarations against cuda.h.
-#ifndef TXO_RUNTIME_CUDA_DRIVER_H_
-#define TXO_RUNTIME_CUDA_DRIVER_H_
+#ifndef TXO_RUNTIME_CUDA_CUDA_DRIVER_H_
+#define TXO_RUNTIME_CUDA_CUDA_DRIVER_H_
 
 #include <cstddef>
 
@@ -57,4 +57,4 @@ const Driver& driver();
 
 }  // namespace txo::cuda
 
-#endif  // TXO_RUNTIME_CUDA_DRIVER_H_
+#endif  // TXO_RUNTIME_CUDA_CUDA_DRIVER_H_

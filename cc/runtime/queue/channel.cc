@@ -1,4 +1,4 @@
-#include "cc/runtime/channel.h"
+#include "cc/runtime/queue/channel.h"
 
 #include <map>
 #include <set>

@@ -1,4 +1,4 @@
-#include "cc/runtime/cuda_driver.h"
+#include "cc/runtime/cuda/cuda_driver.h"
 
 #include <dlfcn.h>
 

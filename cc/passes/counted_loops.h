@@ -1,7 +1,7 @@
-#ifndef TXO_LAUNCH_COUNTED_LOOPS_H_
-#define TXO_LAUNCH_COUNTED_LOOPS_H_
+#ifndef TXO_PASSES_COUNTED_LOOPS_H_
+#define TXO_PASSES_COUNTED_LOOPS_H_
 
-#include "cc/launch/functions.h"
+#include "cc/passes/functions.h"
 
 namespace txo {
 
@@ -11,4 +11,4 @@ std::set<std::string> CountingConditions(Functions& flat);
 
 }  // namespace txo
 
-#endif  // TXO_LAUNCH_COUNTED_LOOPS_H_
+#endif  // TXO_PASSES_COUNTED_LOOPS_H_

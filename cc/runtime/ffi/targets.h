@@ -3,8 +3,8 @@
 // Each has the attributes `options` (int64s), `key` and `origin` (text for errors). "Token" means
 // that its first operand and first result are tokens; see run.h. `sizes` is an int64 vector of live
 // sizes, which are below the operands' bounds where a dimension is dynamic.
-#ifndef TXO_RUNTIME_TARGETS_H_
-#define TXO_RUNTIME_TARGETS_H_
+#ifndef TXO_RUNTIME_FFI_FFI_TARGETS_H_
+#define TXO_RUNTIME_FFI_FFI_TARGETS_H_
 
 namespace txo::target {
 
@@ -52,4 +52,4 @@ inline constexpr char kStagedSuffix[] = "_staged";
 
 }  // namespace txo::target
 
-#endif  // TXO_RUNTIME_TARGETS_H_
+#endif  // TXO_RUNTIME_FFI_FFI_TARGETS_H_

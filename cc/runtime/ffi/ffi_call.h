@@ -1,8 +1,8 @@
 // What the FFI handlers of all devices share.
-#ifndef TXO_RUNTIME_FFI_CALL_H_
-#define TXO_RUNTIME_FFI_CALL_H_
+#ifndef TXO_RUNTIME_FFI_FFI_CALL_H_
+#define TXO_RUNTIME_FFI_FFI_CALL_H_
 
-#include "cc/runtime/handler.h"
+#include "cc/runtime/ffi/handler.h"
 #include "xla/ffi/api/ffi.h"
 
 namespace txo {
@@ -51,4 +51,4 @@ std::optional<int64_t> ServeForRun(Call& call, const Serve& serve) {
 
 }  // namespace txo
 
-#endif  // TXO_RUNTIME_FFI_CALL_H_
+#endif  // TXO_RUNTIME_FFI_FFI_CALL_H_

@@ -1,6 +1,6 @@
 // Handlers serve the custom calls in targets.h. They see plain arrays, whichever device has them.
-#ifndef TXO_RUNTIME_HANDLER_H_
-#define TXO_RUNTIME_HANDLER_H_
+#ifndef TXO_RUNTIME_FFI_HANDLER_H_
+#define TXO_RUNTIME_FFI_HANDLER_H_
 
 #include <string_view>
 #include <vector>
@@ -61,4 +61,4 @@ TXO_EFFECT_HANDLERS(TXO_DECLARE)
 
 }  // namespace txo
 
-#endif  // TXO_RUNTIME_HANDLER_H_
+#endif  // TXO_RUNTIME_FFI_HANDLER_H_
