@@ -67,7 +67,7 @@ alias(
 
 cc_binary(
     name = "tf_xla_ops/_bridge.so",
-    srcs = glob(["cc/bridge/*.cc", "cc/kernels/*.h", "cc/runtime/**/*.h"]) + [":tf_xla_ops/libtf_xla_ops.so"],
+    srcs = glob(["cc/bridge/*.cc", "cc/kernels/*.h", "cc/runtime/**/*.h"]) + ["cc/launch/op_descriptions.h", ":tf_xla_ops/libtf_xla_ops.so"],
     copts = FLAGS + SETTINGS["runtime_flags"],
     linkshared = True,
     deps = ["@tf_xla_ops_installed//:python_headers"],
@@ -97,11 +97,11 @@ py_library(
 
 # The tests that need no process of their own, and no package but pytest, Hypothesis and SciPy.
 [py_test(
-    name = name,
+    name = name.split("/")[1],
     srcs = ["tests/%s.py" % name, "tests/conftest.py", "tests/support.py", "//bazel:run_pytest.py"],
     args = ["$(location tests/%s.py)" % name],
     data = ["pyproject.toml"],
     legacy_create_init = False,
     main = "//bazel:run_pytest.py",
     deps = [":python"],
-) for name in ["test_channels", "test_failures", "test_host_compute", "test_order", "test_rows", "test_search", "test_stock_segments"]]
+) for name in ["effects/test_channels", "effects/test_failures", "effects/test_host_compute", "effects/test_order", "ops/test_rows", "ops/test_search", "ops/test_stock_segments"]]

@@ -4,6 +4,7 @@ import sys
 import tempfile
 import textwrap
 from concurrent.futures import Future
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Thread
 
@@ -14,6 +15,9 @@ import tensorflow as tf
 import tf_xla_ops as txo
 from tf_xla_ops import _callbacks
 
+ROOT = Path(__file__).parents[1]
+# Long sweeps, for .ci/sweeps.
+SWEEP = os.environ.get("TXO_SWEEP") == "1"
 SCALAR = tf.TensorSpec([], tf.float32)
 INTEGER = tf.TensorSpec([], tf.int32)
 DTYPES = sorted(dtype.name for dtype in _callbacks.DTYPES)
@@ -36,8 +40,8 @@ class OnDevice(type(tf.function(print))):
             return super().__call__(*args, **kwargs)
 
 
-def compiled(fn):
-    function = tf.function(fn, jit_compile=True)
+def compiled(fn, **options):
+    function = tf.function(fn, jit_compile=True, **options)
     if DEVICE != "CPU":
         function.__class__ = OnDevice
     return function
@@ -66,11 +70,25 @@ def check_compiles(fn, *args, tolerance=None):
 
 def check_lowered(fn, *args, tolerance=None):
     """The same, and fails if any op had to move to the host."""
-    txo.set_strict(True)
-    try:
+    with strict():
         return check_compiles(fn, *args, tolerance=tolerance)
+
+
+@contextmanager
+def strict(enabled=True):
+    txo.set_strict(enabled)
+    try:
+        yield
     finally:
         txo.set_strict(False)
+
+
+def outcome(call):
+    """Its result, or its exception."""
+    try:
+        return call()
+    except Exception as error:
+        return error
 
 
 def hlo(fn, *args, stage="optimized_hlo"):

@@ -16,12 +16,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tf_xla_ops import _tf_internals
 from tf_xla_ops._library import bridge
 
 Callback = Callable[..., list[Any]]
 
-PLANNER_KEY = 0
+# As in cc/launch/plan.cc.
+_PLANNER_KEY, _LOG_KEY = 0, 1
 DTYPES = frozenset(
     map(
         tf.as_dtype,
@@ -47,7 +47,7 @@ DTYPES = frozenset(
 
 _callables: dict[int, Callback] = {}
 # A random start keeps a graph from another process from reaching one of our callables.
-_numbers = itertools.count(1 + secrets.randbits(62))
+_numbers = itertools.count(2 + secrets.randbits(62))
 _exceptions: dict[int, BaseException] = {}
 _MOST_UNCLAIMED_EXCEPTIONS = 256
 _MARK = re.compile(r"\[txo exception (\d+)\]")
@@ -132,14 +132,14 @@ def _describe(exception: BaseException) -> tuple[int, bytes]:
     return code, text.replace("\0", " ").encode(errors="replace")
 
 
-def _claim(message: str) -> BaseException | None:
+def claim_exception(message: str) -> BaseException | None:
+    """The callback's exception that an op's error stands for, if there is one."""
     marks = _MARK.findall(message)
     return _exceptions.pop(int(marks[-1]), None) if marks else None
 
 
-def install(planner: Callback) -> None:
-    _callables[PLANNER_KEY] = planner
+def install(planner: Callback, log: Callback) -> None:
+    _callables.update({_PLANNER_KEY: planner, _LOG_KEY: log})
     dtypes = {dtype.name: np.dtype(dtype.as_numpy_dtype) for dtype in DTYPES}
     bridge.install(_callables, _describe, dtypes, threading.main_thread().ident)
-    _tf_internals.wrap_execution(_claim, bridge.interrupts)
     atexit.register(bridge.shutdown)

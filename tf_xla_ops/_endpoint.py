@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import tensorflow as tf
 
-from tf_xla_ops import _feed_loop, _tf_internals
+from tf_xla_ops import _feed_loop
+from tf_xla_ops._compat import autograph_rules, resources
 from tf_xla_ops._library import ops
 from tf_xla_ops._signature import Signature
 from tf_xla_ops._tensors import Nest
@@ -21,7 +22,7 @@ class _Cell:
     signature: Signature | None
 
 
-class Endpoint(_tf_internals.Resource):
+class Endpoint(resources.Resource):
     """A first-in, first-out queue of nests of tensors."""
 
     def __init__(
@@ -158,7 +159,7 @@ class Endpoint(_tf_internals.Resource):
         return functions
 
 
-class _EndpointType(_tf_internals.ResourceType):
+class _EndpointType(resources.ResourceType):
     """Makes an endpoint a run-time argument, so that another of its kind needs no new trace."""
 
     def __init__(self, endpoint: Endpoint) -> None:
@@ -197,4 +198,4 @@ class _EndpointType(_tf_internals.ResourceType):
         return self._model.stand_in(handles)
 
 
-_tf_internals.overload_for_loop(Endpoint, _feed_loop.for_stmt, _feed_loop.Enumerated)
+autograph_rules.overload_for_loop(Endpoint, _feed_loop.for_stmt, _feed_loop.Enumerated)

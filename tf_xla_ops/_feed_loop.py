@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_xla_ops import _tf_internals
+from tf_xla_ops._compat import autograph_rules, private
 
 
 class Enumerated:
@@ -30,7 +30,7 @@ def for_stmt(
     """The arguments are those of AutoGraph's `for_stmt`."""
     feed = source.feed if isinstance(source, Enumerated) else source
     if tf.executing_eagerly():
-        _tf_internals.python_for_stmt(source, extra_test, body, None, None)
+        private.python_for_stmt(source, extra_test, body, None, None)
         return
     if feed.is_known_to_be_empty():
         return
@@ -55,7 +55,7 @@ def for_stmt(
 
     def loop(step: Callable[[], None]) -> None:
         all_names = ("<turn>", "<received>", "<next value>", *names)
-        _tf_internals.while_stmt(lambda: received, step, get_all, set_all, all_names, dict(options))
+        private.while_stmt(lambda: received, step, get_all, set_all, all_names, dict(options))
 
     def one_value() -> None:
         nonlocal turn, received, tensors
@@ -75,4 +75,4 @@ def for_stmt(
     loop(one_value if static else values_of_one_shape)
 
 
-_tf_internals.overload_for_loop(Enumerated, for_stmt, Enumerated)
+autograph_rules.overload_for_loop(Enumerated, for_stmt, Enumerated)

@@ -1,13 +1,48 @@
-"""Everything that the import changes in TensorFlow's Python side."""
+"""Connects the package to the op library and to TensorFlow."""
 
-from tf_xla_ops import _callbacks, _ordering, _planner, _tf_internals
-from tf_xla_ops._planner import compiler_ir
+from functools import cache
+
+import numpy as np
+import tensorflow as tf
+
+from tf_xla_ops import _callbacks, _library, _planner, _rehearsal, indexing, settings
+from tf_xla_ops._compat import (
+    autograph_rules,
+    compiler_ir,
+    declared_shapes,
+    effect_order,
+    exceptions,
+    fallback_gradients,
+    private,
+    saved_plans,
+    variable_creation,
+)
+from tf_xla_ops._planner import traits
 
 
 def install() -> None:
-    _callbacks.install(_planner.answer_launch)
-    _tf_internals.exempt_from_autograph("tf_xla_ops")
-    _tf_internals.on_function_traced(_ordering.chain_effects)
-    _tf_internals.track_functions(_planner.attach_plan_if_saving)
-    _tf_internals.intercept_compiler_ir(compiler_ir.intercept)
-    _tf_internals.forget_kernels()
+    _callbacks.install(_planner.answer_launch, _log)
+    autograph_rules.exempt("tf_xla_ops")
+    private.forget_kernels()
+    gradients = indexing.STOCK_GRADIENTS.items()
+    if wanted := {op: gradient for op, gradient in gradients if not traits.of(op).kept}:
+        fallback_gradients.install(wanted)
+    # With all stock ops left alone, TensorFlow stays as it is until one of the package's own is used.
+    _library.ops.on_first_use(_patch_tensorflow)
+    if not settings.keeps_all_stock():
+        variable_creation.install()
+        _patch_tensorflow()
+
+
+@cache
+def _patch_tensorflow() -> None:
+    exceptions.install(_callbacks.claim_exception, _library.bridge.interrupts)
+    effect_order.install()
+    declared_shapes.install()
+    saved_plans.install(_rehearsal.attach_plan)
+    compiler_ir.install(_rehearsal.compiler_ir)
+
+
+def _log(line: np.ndarray) -> list[np.ndarray]:
+    tf.get_logger().warning("%s", line.tobytes().decode(errors="replace"))
+    return []

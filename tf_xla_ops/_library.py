@@ -1,8 +1,9 @@
 """Loads the op library and the bridge that lets it call Python."""
 
 import importlib.util
-from pathlib import Path
+from collections.abc import Callable
 from types import ModuleType
+from typing import Any
 
 from tf_xla_ops import _binaries, _build
 
@@ -17,15 +18,38 @@ except ModuleNotFoundError as error:
     ) from None
 
 
-def _load_bridge(path: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location("tf_xla_ops._bridge", path)
+class Ops:
+    """The Python functions of the library's ops."""
+
+    def __init__(self, module: ModuleType) -> None:
+        self._module = module
+        self._prepare: Callable[[], None] = lambda: None
+
+    def on_first_use(self, prepare: Callable[[], None]) -> None:
+        self._prepare = prepare
+
+    def prepare(self) -> None:
+        """For a feature that needs what the ops need, but uses none itself."""
+        self._prepare()
+
+    def __getattr__(self, name: str) -> Any:
+        setattr(self, name, getattr(self._module, name))
+        self.prepare()
+        return getattr(self, name)
+
+    def __dir__(self) -> list[str]:
+        return dir(self._module)
+
+
+def _load_extension(name: str) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(f"tf_xla_ops.{name}", _folder / _build.BRIDGE)
     assert spec is not None
     return importlib.util.module_from_spec(spec)
 
 
 _folder = _binaries.find_or_build()
-ops = tf.load_op_library(str(_folder / _build.OP_LIBRARY))
-bridge = _load_bridge(_folder / _build.BRIDGE)
+ops = Ops(tf.load_op_library(str(_folder / _build.OP_LIBRARY)))
+bridge, trait_table = _load_extension("_bridge"), _load_extension("_traits")
 
 
 def library_path() -> str:

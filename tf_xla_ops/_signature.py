@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tf_xla_ops import _callbacks, _tf_internals
+from tf_xla_ops import _callbacks
+from tf_xla_ops._compat import private
 from tf_xla_ops._tensors import Nest
 
 
@@ -98,7 +99,7 @@ class Signature:
             parts = [value]
         else:
             try:
-                parts = _tf_internals.flatten_up_to(self.structure, value, check_types=False)
+                parts = private.flatten_up_to(self.structure, value, check_types=False)
             except (TypeError, ValueError) as error:
                 raise self._wrong_structure(value) from error
         if len(self.specs) > len(self._leaves):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tf_xla_ops import _tf_internals
+from tf_xla_ops._compat import private
 
 TensorLike = Any
 Nest = Any
@@ -45,8 +45,8 @@ def map_arrays(function: Callable[..., Any], nest: Nest, *others: Nest) -> Nest:
     """
     if isinstance(nest, tf.Tensor):
         return function(nest, *others)
-    outline = _tf_internals.outline(nest, is_leaf=_is_list_of_numbers)
-    columns = [_tf_internals.flatten_up_to(outline, n, check_types=False) for n in (nest, *others)]
+    outline = private.outline(nest, is_leaf=_is_list_of_numbers)
+    columns = [private.flatten_up_to(outline, n, check_types=False) for n in (nest, *others)]
     results = [function(_as_tensor(first), *rest) for first, *rest in zip(*columns, strict=True)]
     return tf.nest.pack_sequence_as(outline, results)
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_xla_ops import _planner, _tf_internals
-from tf_xla_ops._planner import report
-from tf_xla_ops._planner.compiler_ir import Rehearsal
+from tf_xla_ops._compat import private
+from tf_xla_ops._planner import diagnostics
+from tf_xla_ops._planner.diagnostics import HostRegion
 from tf_xla_ops._planner.graph import DRIVER_ATTR, PART_ATTR
-from tf_xla_ops._planner.report import HostRegion
+from tf_xla_ops._rehearsal import Rehearsal, question_about
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,19 +67,20 @@ def explain(fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Explanation:
         getattr(fn, "python_function", fn), getattr(fn, "input_signature", None), jit_compile=True
     )
     concrete = function.get_concrete_function(*args, **kwargs)
-    inputs = _tf_internals.flat_inputs(concrete, args, kwargs)
-    flat = _planner.flatten(_tf_internals.library_of(tf.compat.as_str(concrete.name)))
+    inputs = private.flat_inputs(concrete, args, kwargs)
+    library = private.library_of(tf.compat.as_str(concrete.name))
+    private.note_variables(library, concrete.graph)
     # Where a call would run: like other ops, it prefers a GPU.
     device = tf.identity(0.0).device
     on_accelerator = tf.DeviceSpec.from_string(device).device_type != "CPU"
-    rehearsal = Rehearsal(_tf_internals.stock_compiler_ir(device), "hlo", on_accelerator)
-    plan, texts = rehearsal.compile(flat, inputs)
+    rehearsal = Rehearsal(private.stock_compiler_ir(device), "hlo", on_accelerator)
+    plan, texts = rehearsal.compile(question_about(library, diagnostics.LIBRARY_FOLDERS), inputs)
     parts = sum(PART_ATTR in body.attrs for node in plan.walk() for body in node.bodies)
     return Explanation(
         name=getattr(fn, "__name__", type(fn).__name__),
         parts=parts if DRIVER_ATTR in plan.attrs else 1,
-        compiled_ops=tuple(node.op for node in report.compiled_nodes(plan)),
-        host_regions=tuple(report.host_regions(plan)),
+        compiled_ops=tuple(node.op for node in diagnostics.compiled_nodes(plan)),
+        host_regions=tuple(diagnostics.host_regions(plan)),
         hlo=b"\n".join(texts).decode(),
     )
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tf_xla_ops import _callbacks, _tf_internals
+from tf_xla_ops import _callbacks
+from tf_xla_ops._compat import private
 from tf_xla_ops._library import ops
 from tf_xla_ops._planner.graph import OUTSIDE_ATTR
 from tf_xla_ops._signature import Signature
@@ -66,8 +67,9 @@ def outside_compilation(fn: Callable[..., Any], *args: Any, **kwargs: Any) -> An
     """
     if tf.executing_eagerly():
         return fn(*args, **kwargs)
-    with _tf_internals.flagging_new_ops(OUTSIDE_ATTR):
-        return _tf_internals.with_autograph_if_on(fn)(*args, **kwargs)
+    ops.prepare()
+    with private.flagging_new_ops(OUTSIDE_ATTR):
+        return private.with_autograph_if_on(fn)(*args, **kwargs)
 
 
 def _result_specs(infer: Callable[..., Nest], specs: tuple[Nest, ...]) -> Nest:
@@ -94,7 +96,7 @@ def _result_specs(infer: Callable[..., Nest], specs: tuple[Nest, ...]) -> Nest:
 def _flat_callback(
     fn: Callable[..., Any], specs: tuple[Nest, ...], results: Signature
 ) -> _callbacks.Callback:
-    fn = _tf_internals.with_autograph_off(fn)
+    fn = private.with_autograph_off(fn)
     if all(isinstance(spec, tf.TensorSpec) for spec in specs):
         call = fn
     else:
@@ -119,10 +121,8 @@ def _call(
 ) -> list[tf.Tensor]:
     if not tf.executing_eagerly():
         # The function that is being traced owns the callback.
-        _tf_internals.notes_on(_tf_internals.outermost_function()).setdefault(
-            "callbacks", []
-        ).append(callback)
-        _tf_internals.forbid_saving(
+        private.notes_on(private.outermost_function()).setdefault("callbacks", []).append(callback)
+        private.forbid_saving(
             "txo.host_compute calls Python, which a SavedModel cannot hold. "
             "txo.outside_compilation runs TensorFlow code on the host, and can be saved."
         )
@@ -146,7 +146,7 @@ def _with_gradient(
     expected = Signature([flat_specs[i] for i in real], f"The gradient of t{results.owner[1:]}")
 
     def on_host(args: Sequence[Any], upstream: Nest) -> list[Any]:
-        returned = _tf_internals.with_autograph_off(gradient)(*args, upstream)
+        returned = private.with_autograph_off(gradient)(*args, upstream)
         per_argument = (
             (returned,) if len(args) == 1 and not _is_one_tuple(returned, args[0]) else returned
         )
@@ -158,7 +158,7 @@ def _with_gradient(
             parts += (
                 [None] * size
                 if part is None
-                else _tf_internals.flatten_up_to(arg, part, check_types=False)
+                else private.flatten_up_to(arg, part, check_types=False)
             )
         arrays = tf.nest.flatten(args)
         return [np.zeros_like(arrays[i]) if parts[i] is None else parts[i] for i in real]

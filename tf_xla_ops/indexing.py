@@ -100,9 +100,11 @@ tf.RegisterGradient("TxoInplace")(
     )
 )
 # TensorFlow has no gradients for its own in-place ops.
-for _change in ("update", "add", "sub"):
-    tf.RegisterGradient(f"Inplace{_change.title()}")(
-        lambda op, upstream, change=_change: _row_change_gradients(change, op.inputs[1], upstream)
+STOCK_GRADIENTS = {
+    f"Inplace{change.title()}": (
+        lambda op, upstream, change=change: _row_change_gradients(change, op.inputs[1], upstream)
     )
+    for change in ("update", "add", "sub")
+}
 tf.no_gradient("TxoWhere")
 tf.no_gradient("TxoWherePadded")

@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 import tensorflow as tf
 
-from tf_xla_ops import _callbacks, _tf_internals
+from tf_xla_ops import _callbacks
+from tf_xla_ops._compat import private
 from tf_xla_ops._endpoint import Endpoint
 from tf_xla_ops._library import ops
 from tf_xla_ops._signature import Signature
@@ -87,7 +88,7 @@ class Infeed(Endpoint):
                 "Only an infeed from a tf.data.Dataset, without a strategy, can be saved: "
                 "a SavedModel cannot hold a Python iterable"
             )
-        ops.txo_pump_dataset(self.resource_handle, _tf_internals.dataset_handle(self._dataset))
+        ops.txo_pump_dataset(self.resource_handle, private.dataset_handle(self._dataset))
 
     def saved_children(self) -> dict[str, Any]:
         return (

@@ -3,22 +3,23 @@
 txo.raw_ops.XlaSendToHost(input=x, key="loss")
 """
 
+import typing  # Any is the name of an op.
 from collections.abc import Callable
-from typing import Any
 
 import tensorflow as tf
 
-from tf_xla_ops import _library, _tf_internals
+from tf_xla_ops import _library
+from tf_xla_ops._compat import private
 
 
-def __getattr__(name: str) -> Callable[..., Any]:
-    definition = _tf_internals.find_op(name)
+def __getattr__(name: str) -> Callable[..., typing.Any]:
+    definition = private.find_op(name)
     if definition is None:
         raise AttributeError(f"TensorFlow has no op named {name!r}")
-    wrapper = getattr(_library.ops, name, None) or getattr(tf.raw_ops, name, None)
+    wrapper = getattr(tf.raw_ops, name, None) or getattr(_library.ops, name, None)
     # Generated wrappers have no source for AutoGraph to read.
     found = tf.autograph.experimental.do_not_convert(
-        wrapper or _tf_internals.generate_wrapper(definition)
+        wrapper or private.generate_wrapper(definition)
     )
     globals()[name] = found
     return found
@@ -32,4 +33,4 @@ def __dir__() -> list[str]:
         "XlaRecvFromHost",
         "XlaSendToHost",
     ]
-    return sorted({name for name in names if _tf_internals.find_op(name)})
+    return sorted({name for name in names if private.find_op(name)})

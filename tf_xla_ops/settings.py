@@ -2,9 +2,11 @@
 
 import os
 import re
+from pathlib import Path
 
 _strict = os.environ.get("TF_XLA_OPS_STRICT") == "1"
 _kept_stock = frozenset(re.split(r"[, ]+", os.environ.get("TF_XLA_OPS_KEEP_STOCK", "")))
+_dump_folder = os.environ.get("TF_XLA_OPS_DUMP")
 
 
 class HostRegionError(RuntimeError):
@@ -24,6 +26,10 @@ def is_strict() -> bool:
     return _strict
 
 
-def keeps_stock(op: str) -> bool:
-    """Whether TF_XLA_OPS_KEEP_STOCK leaves this op as TensorFlow has it."""
-    return op in _kept_stock or ("all" in _kept_stock and not op.startswith(("Txo", "GetItem")))
+def keeps_all_stock() -> bool:
+    return "all" in _kept_stock
+
+
+def dump_folder() -> Path | None:
+    """Where the planner writes a function's graph after each pass."""
+    return Path(_dump_folder) if _dump_folder else None

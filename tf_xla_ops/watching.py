@@ -13,7 +13,7 @@ from typing import TextIO
 
 import tensorflow as tf
 
-from tf_xla_ops import _tf_internals
+from tf_xla_ops._compat import private
 from tf_xla_ops._library import ops
 from tf_xla_ops._tensors import Nest, map_arrays
 from tf_xla_ops.channels import Channel
@@ -50,7 +50,7 @@ class Difference:
 def watch(x: Nest, name: str) -> Nest:
     """Returns `x`. While a `watch_log` is open, also logs a record for each tensor in it."""
     tensors = map_arrays(lambda tensor: tensor, x)
-    for path, tensor in _tf_internals.flatten_with_paths(tensors, expand_composites=True):
+    for path, tensor in private.flatten_with_paths(tensors, expand_composites=True):
         label = tf.constant(list("/".join(map(str, (name, *path))).encode()), tf.uint8)
         ops.txo_send_if_open([label, _statistics(tf.stop_gradient(tensor))], key=_CHANNEL)
     return tensors

@@ -62,11 +62,11 @@ int64_t ScatterParts(const SegmentProblem& problem, bool sorted, const Workers& 
   // It also reads in a random order, which gathered rows have anyway.
   constexpr int64_t kCacheBytes = 4 << 20;
   const bool fits_cache = total_bytes <= kCacheBytes;
-  const int64_t wide = fits_cache                                                 ? 1024
-                       : problem.indices || parts * total_bytes > 8 * kCacheBytes ? 256
-                                                                                  : 512;
-  return row_bytes < wide && (fits_cache || problem.count >= 2 * parts * problem.segments) ? parts
-                                                                                           : 0;
+  const bool grouping_is_cheap = problem.indices || parts * total_bytes > 8 * kCacheBytes;
+  const int64_t widest_uncached_row = grouping_is_cheap ? 256 : 512;
+  const bool rows_are_narrow = row_bytes < (fits_cache ? 1024 : widest_uncached_row);
+  const bool outputs_are_reused = fits_cache || problem.count >= 2 * parts * problem.segments;
+  return rows_are_narrow && outputs_are_reused ? parts : 0;
 }
 
 // Without weights, a complex sum is a real sum of twice the width.

@@ -19,14 +19,21 @@ std::vector<DynamicAxis> Buckets::Choose(const Operands& inputs) {
   if (disabled_ || absl::c_linear_search(exact_, shapes)) return {};
   if (exact_.size() < kExactShapes) exact_.push_back(shapes);
   std::vector<DynamicAxis> axes;
+  // Axes that have always been equal share their size, which spares the program from comparing
+  // them.
+  std::map<std::pair<size_t, int64_t>, int> shared_sizes;
   for (size_t i = 0; i < shapes.size(); ++i) {
     const Shape& first = exact_[0][i];
     for (int axis = 0; axis < int(shapes[i].size()); ++axis) {
-      const DynamicAxis candidate{arguments_[i], axis};
-      if (first.size() == shapes[i].size() && first[axis] != shapes[i][axis])
-        varied_.insert(candidate);
-      // A size of 1 broadcasts and a size of 0 is special-cased, but only if XLA can see that.
-      if (shapes[i][axis] > 1 && varied_.count(candidate)) axes.push_back(candidate);
+      const std::pair place{arguments_[i], axis};
+      const int64_t size = shapes[i][axis];
+      const size_t history = histories_[place] = absl::HashOf(histories_[place], size);
+      if (first.size() == shapes[i].size() && first[axis] != size) varied_.insert(place);
+      // Sizes of 0 and 1 are common and cheap to compile for, and often make a program simpler.
+      if (size <= 1 || !varied_.count(place)) continue;
+      const int shared =
+          shared_sizes.try_emplace({history, size}, shared_sizes.size()).first->second;
+      axes.push_back({arguments_[i], axis, shared});
     }
   }
   return exact_.back() == shapes ? std::vector<DynamicAxis>() : axes;
@@ -39,9 +46,10 @@ void Buckets::Disable() {
 
 void Buckets::Pad(const std::vector<DynamicAxis>& axes, Operands& inputs) {
   std::map<int, Shape> bounds;
-  for (const auto& [argument, axis] : axes) {
+  const int first_size = inputs.size();
+  for (const auto& [argument, axis, shared] : axes) {
     int64_t& size = bounds.try_emplace(argument, ShapeOf(inputs[argument])).first->second[axis];
-    inputs.Set(inputs.size(), tf::Tensor(int32_t(size)));
+    inputs.Set(first_size + shared, tf::Tensor(int32_t(size)));
     size = BucketOf(size);
   }
   for (const auto& [argument, shape] : bounds) {

@@ -2,7 +2,7 @@
 #define TXO_LAUNCH_BUCKETS_H_
 
 #include "cc/launch/inner_call.h"
-#include "cc/passes/program.h"
+#include "cc/passes/dynamic_sizes.h"
 
 namespace txo {
 
@@ -27,7 +27,10 @@ class Buckets {
   std::mutex mutex_;
   bool disabled_ = false;
   std::vector<std::vector<Shape>> exact_;
-  std::set<DynamicAxis> varied_;
+
+  // By argument and axis.
+  std::set<std::pair<int, int>> varied_;
+  std::map<std::pair<int, int>, size_t> histories_;  // A hash of all its sizes so far.
 };
 
 }  // namespace txo

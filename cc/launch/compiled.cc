@@ -1,6 +1,6 @@
 #include "cc/launch/compiled.h"
 
-#include "cc/lowering/token.h"
+#include "cc/lowering/resources.h"
 #include "cc/ops/channels.h"
 #include "cc/runtime/device_token.h"
 #include "cc/runtime/python.h"
@@ -69,14 +69,11 @@ Compiled::Compiled(tf::FunctionLibraryRuntime& runtime, Program program,
   node.set_name(signature.name());
   node.set_op(signature.name());
   SetAttr(node, "_XlaMustCompile", true);
-  ThrowIfError(
-      StockKernelCreator().CreateKernel(runtime_.get(), CallNodeOf(node, runtime_), &kernel_));
-}
-
-CallNode CallNodeOf(const tf::NodeDef& node, const PrivateRuntime& runtime) {
   CallNode call;
-  ThrowIfError(tf::NodeProperties::CreateFromNodeDef(node, &runtime.library(), &call));
-  return call;
+  ThrowIfError(tf::NodeProperties::CreateFromNodeDef(node, &runtime_.library(), &call));
+  const bool may_skip_writes = program_.has_token || program_.has_control_flow;
+  executable_.emplace(*runtime_.get(), call,
+                      Executable::Options{may_skip_writes, program_.lends_variables});
 }
 
 bool NeedsPlaceholder(const tf::Tensor& tensor) {
@@ -99,37 +96,60 @@ tf::Tensor MakePlaceholder(tf::OpKernelContext* context, int input) {
   return placeholder;
 }
 
-void Compiled::PassToken(tf::OpKernelContext* context, Operands& inputs, int64_t token) {
-  const int last = inputs.size();
-  inputs.Set(last, tf::Tensor(token));
-  std::lock_guard lock(mutex_);
-  for (int i = 0; i < last; ++i) {
+const tf::Tensor& RealHandle(tf::OpKernelContext* context, const tf::Tensor& result) {
+  if (result.dtype() != tf::DT_RESOURCE || result.NumElements() != 1) return result;
+  const std::string& name = result.flat<tf::ResourceHandle>()(0).name();
+  const auto input = InputNamedBy(name);
+  // A part may have been given a private variable by its driver.
+  const auto was_given = [&](const tf::TensorValue& given) {
+    return given->dtype() == tf::DT_RESOURCE && given->flat<tf::ResourceHandle>()(0).name() == name;
+  };
+  return input && absl::c_none_of(context->params()->inputs, was_given) ? context->input(*input)
+                                                                        : result;
+}
+
+void Compiled::PassPlaceholders(tf::OpKernelContext* context, Operands& inputs) {
+  for (int i = 0; i < inputs.size(); ++i) {
     if (!NeedsPlaceholder(inputs[i])) continue;
+    std::lock_guard lock(mutex_);
     if (!placeholders_.count(i)) placeholders_[i] = MakePlaceholder(context, i);
     inputs.Set(i, placeholders_[i]);
   }
+}
+
+void Compiled::PassToken(Operands& inputs, int64_t token) {
+  const int last = inputs.size();
+  inputs.Set(last, tf::Tensor(token));
   if (!program_.on_accelerator) return;
+  std::lock_guard lock(mutex_);
   if (!tokens_on_device_.count(token))
     tokens_on_device_[token] = inputs.MoveTo(last, tf::DEVICE_MEMORY);
   inputs.Set(last, tokens_on_device_[token], tf::DEVICE_MEMORY);
 }
 
-absl::Status Compiled::Run(tf::OpKernelContext* context, Operands& inputs, const Caller& caller) {
+std::optional<Refusal> Compiled::Run(tf::OpKernelContext* context, Operands& inputs,
+                                     const Caller& caller) {
   Call call(*this, context, caller);
+  PassPlaceholders(context, inputs);
+  if (program_.has_token) PassToken(inputs, call.token());
+  if (auto refusal = executable_->Compile(context, inputs)) return refusal;
+
+  HeldVariables::Pool::Hold held;
+  if (program_.lends_variables) held = holds_.Take(context, inputs, nullptr);
+  call.lender = held.get();
   const Call::OnThread on_thread(call);
-  if (program_.has_token) PassToken(context, inputs, call.token());
-  InnerCall inner(*kernel_, runtime_.get(), inputs);
+  InnerCall inner(executable_->kernel(), runtime_.get(), inputs);
   if (program_.has_token && program_.on_accelerator && inner.status().ok()) {
     // After this no handler is left to use the run.
-    const tf::Tensor token = inner.OutputOnHost(kernel_->num_outputs() - 1);
+    const tf::Tensor token = inner.OutputOnHost(executable_->kernel().num_outputs() - 1);
     static_cast<const DeviceToken*>(token.data())->Report();
   }
+  held.reset();
 
   if (call.error) throw *call.error;
-  if (IsRefusal(inner.status())) return inner.status();
   ThrowIfError(inner.status());
   SetOutputs(inner, context);
-  return absl::OkStatus();
+  return std::nullopt;
 }
 
 void Compiled::SetOutputs(InnerCall& inner, tf::OpKernelContext* context) const {
@@ -146,19 +166,10 @@ void Compiled::SetOutputs(InnerCall& inner, tf::OpKernelContext* context) const 
   }
   for (int i = 0; i < count; ++i) {
     if (context->mutable_output(i)) continue;
-    tf::Tensor& result = inner.output(i);
-    const auto input = result.dtype() == tf::DT_RESOURCE
-                           ? InputOfPlaceholder(result.flat<tf::ResourceHandle>()(0).name())
-                           : std::nullopt;
-    if (input) result = context->input(*input);
+    if (inner.output(i).dtype() == tf::DT_RESOURCE)
+      inner.output(i) = RealHandle(context, inner.output(i));
     inner.Forward(i);
   }
-}
-
-bool IsRefusal(const absl::Status& status) {
-  return absl::IsInvalidArgument(status) || absl::IsUnimplemented(status) ||
-         absl::IsInternal(status) || absl::IsNotFound(status) ||
-         absl::IsFailedPrecondition(status) || absl::IsUnknown(status);
 }
 
 }  // namespace txo

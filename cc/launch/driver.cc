@@ -1,69 +1,112 @@
 #include "cc/launch/driver.h"
 
+#include "cc/launch/compiled.h"
 #include "tensorflow/core/common_runtime/rendezvous_mgr.h"
 
 namespace txo {
 namespace {
 
-class HostDriver : public Plan {
+class Driver : public Plan {
  public:
-  HostDriver(tf::FunctionLibraryRuntime& runtime, Flattened flat) : runtime_(runtime) {
+  bool may_wait() const override { return true; }
+
+  // XLA would have run the function under the locks of its variables, so no other thread's update
+  // gets between a read in one part and a write in the next. The same goes for a driver, unless it
+  // may have to let others in.
+  void HoldVariablesOf(Functions& flat) {
+    const auto lets_others_in = [&](const tf::NodeDef& node) {
+      return LetsHostTouchVariables(flat, node);
+    };
+    if (absl::c_any_of(flat.function(0).node_def(), lets_others_in)) return;
+    uses_ = VariableUses(flat);
+    if (absl::c_none_of(uses_, std::mem_fn(&VariableUse::written))) uses_.clear();
+  }
+
+  std::optional<Refusal> Run(tf::OpKernelContext* context, const Caller&) override {
+    Operands inputs(context);
+    HeldVariables::Pool::Hold held;
+    if (!uses_.empty()) held = holds_.Take(context, inputs, &uses_);
+    const bool on_accelerator = IsAccelerator(*context->device());
+    const auto memory_for = [&](tf::DataType dtype) {
+      return on_accelerator ? tf::MTypeFromDType(dtype) : tf::HOST_MEMORY;
+    };
+    std::vector<tf::Tensor> args;
+    for (int i = 0; i < inputs.size(); ++i)
+      args.push_back(inputs.MoveTo(i, memory_for(inputs[i].dtype())));
+    const std::vector<tf::Tensor> results = Call(context, args);
+    for (size_t i = 0; i < results.size(); ++i)
+      SetOutput(context, i, RealHandle(context, results[i]), memory_for(results[i].dtype()));
+    return std::nullopt;
+  }
+
+  virtual void Load(Flattened flat) = 0;
+
+ protected:
+  explicit Driver(tf::FunctionLibraryRuntime& runtime) : runtime_(runtime) {}
+
+  PrivateRuntime runtime_;
+
+ private:
+  virtual std::vector<tf::Tensor> Call(tf::OpKernelContext* context,
+                                       const std::vector<tf::Tensor>& args) = 0;
+
+  std::vector<VariableUse> uses_;
+  HeldVariables::Pool holds_;
+};
+
+class HostDriver : public Driver {
+ public:
+  explicit HostDriver(tf::FunctionLibraryRuntime& runtime) : Driver(runtime) {}
+
+  void Load(Flattened flat) override {
     const std::string name = flat.functions.function(0).signature().name();
     AddFunctions(std::move(flat.functions), flat.traces, runtime_.library());
     function_.emplace(runtime_.get(), name);
   }
 
-  bool may_wait() const override { return true; }
-
-  absl::Status Run(tf::OpKernelContext* context, const Caller&) override {
-    function_->RunAsKernel(context);
-    return absl::OkStatus();
+ private:
+  std::vector<tf::Tensor> Call(tf::OpKernelContext* context,
+                               const std::vector<tf::Tensor>& args) override {
+    return function_->Run(context, args);
   }
 
- private:
-  PrivateRuntime runtime_;
   std::optional<HostFunction> function_;
 };
 
 // Spreads the driver over an accelerator and its host, as TensorFlow does any uncompiled function.
-class PartitionedDriver : public Plan {
+class PartitionedDriver : public Driver {
  public:
-  PartitionedDriver(tf::FunctionLibraryRuntime& runtime, Flattened flat)
-      : runtime_(runtime), name_(flat.functions.function(0).signature().name()) {
+  explicit PartitionedDriver(tf::FunctionLibraryRuntime& runtime) : Driver(runtime) {}
+
+  void Load(Flattened flat) override {
     tf::FunctionDef& driver = *flat.functions.mutable_function(0);
+    name_ = driver.signature().name();
     driver.mutable_attr()->erase("_XlaMustCompile");
     Place(flat.functions, driver);
     AddFunctions(std::move(flat.functions), flat.traces, runtime_.library());
   }
 
-  bool may_wait() const override { return true; }
-
-  absl::Status Run(tf::OpKernelContext* context, const Caller&) override {
-    Operands inputs(context);
-    std::vector<tf::Tensor> args, results;
-    for (int i = 0; i < inputs.size(); ++i)
-      args.push_back(inputs.MoveTo(i, tf::MTypeFromDType(inputs[i].dtype())));
+ private:
+  std::vector<tf::Tensor> Call(tf::OpKernelContext* context,
+                               const std::vector<tf::Tensor>& args) override {
     std::call_once(instantiated_, [&] { Instantiate(context); });
-
     tf::FunctionLibraryRuntime::Options options = RunOptionsOf(context);
     // Calls that shared a rendezvous would take each other's tensors, and errors.
     const tf::core::RefCountPtr<tf::Rendezvous> rendezvous(
         new tf::RefCountedIntraProcessRendezvous(runtime_.get()->device_mgr()));
     options.rendezvous = rendezvous.get();
     options.runner = context->runner();
+    std::vector<tf::Tensor> results;
     ThrowIfError(runtime_.get()->RunSync(std::move(options), handle_, args, &results));
-    for (size_t i = 0; i < results.size(); ++i)
-      SetOutput(context, i, results[i], tf::MTypeFromDType(results[i].dtype()));
-    return absl::OkStatus();
+    return results;
   }
 
- private:
   void Place(Functions& functions, tf::FunctionDef& function) const {
     for (tf::NodeDef& node : *function.mutable_node_def()) {
       if (node.attr().contains("_XlaMustCompile")) {
         node.set_device(runtime_.get()->device()->name());
         SetAttr(node, "_noinline", true);
-      } else if (IsLoop(node) || IsBranch(node)) {
+      } else if (IsControlFlow(node)) {
         // Otherwise a body would run on one device.
         SetAttr(node, "_lower_using_switch_merge", true);
         if (IsLoop(node)) SetAttr(node, "parallel_iterations", 1);
@@ -95,19 +138,27 @@ class PartitionedDriver : public Plan {
     ThrowIfError(runtime_.get()->Instantiate(name_, {}, options, &handle_));
   }
 
-  PrivateRuntime runtime_;
-  const std::string name_;
+  std::string name_;
   std::once_flag instantiated_;
   tf::FunctionLibraryRuntime::Handle handle_;
 };
 
 }  // namespace
 
-std::unique_ptr<Plan> MakeDriverPlan(tf::FunctionLibraryRuntime& runtime, Flattened driver) {
-  ChainHostFunction(driver.functions, driver.functions.function(0).signature().name());
-  if (IsAccelerator(*runtime.device()))
-    return std::make_unique<PartitionedDriver>(runtime, std::move(driver));
-  return std::make_unique<HostDriver>(runtime, std::move(driver));
+std::unique_ptr<Plan> MakeDriverPlan(tf::FunctionLibraryRuntime& runtime, Flattened functions,
+                                     bool is_flat) {
+  std::unique_ptr<Driver> driver;
+  if (IsAccelerator(*runtime.device())) {
+    driver = std::make_unique<PartitionedDriver>(runtime);
+  } else {
+    driver = std::make_unique<HostDriver>(runtime);
+  }
+  if (is_flat) {
+    driver->HoldVariablesOf(functions.functions);
+    ChainHostFunction(functions.functions, functions.functions.function(0).signature().name());
+  }
+  driver->Load(std::move(functions));
+  return driver;
 }
 
 }  // namespace txo

@@ -2,12 +2,14 @@
 #define TXO_LAUNCH_DRIVER_H_
 
 #include "cc/launch/plan.h"
+#include "cc/passes/flatten.h"
 
 namespace txo {
 
 // Runs an uncompiled function of host ops and of calls to compiled parts, each of which is a
-// launch.
-std::unique_ptr<Plan> MakeDriverPlan(tf::FunctionLibraryRuntime& runtime, Flattened driver);
+// launch. One that is not flat must keep its effects in order, and lock its variables, by itself.
+std::unique_ptr<Plan> MakeDriverPlan(tf::FunctionLibraryRuntime& runtime, Flattened driver,
+                                     bool is_flat = true);
 
 }  // namespace txo
 

@@ -1,7 +1,6 @@
 #include "cc/launch/inner_call.h"
 
 namespace txo {
-namespace {
 
 tf::Tensor Moved(tf::OpKernelContext* context, tf::Tensor tensor, tf::MemoryType from,
                  tf::MemoryType to) {
@@ -18,8 +17,6 @@ tf::Tensor Moved(tf::OpKernelContext* context, tf::Tensor tensor, tf::MemoryType
                                : copier->CopyCPUTensorToDeviceSync(&tensor, device, &moved));
   return moved;
 }
-
-}  // namespace
 
 bool IsAccelerator(const tf::DeviceBase& device) { return device.device_type() != tf::DEVICE_CPU; }
 
@@ -52,12 +49,17 @@ const tf::Tensor& Operands::MoveTo(int i, tf::MemoryType memory) {
   return (*this)[i];
 }
 
+void Operands::MoveFor(const tf::OpKernel& kernel) {
+  if (!IsAccelerator(*context_->device())) return;
+  for (int i = 0; i < size(); ++i) MoveTo(i, kernel.input_memory_types()[i]);
+}
+
 InnerCall::InnerCall(tf::OpKernel& kernel, tf::FunctionLibraryRuntime* runtime, Operands& operands)
     : outer_(operands.context_), params_(*outer_->params()), output_attrs_(kernel.num_outputs()) {
   params_.eigen_gpu_device = nullptr;  // The original owns it.
+  operands.MoveFor(kernel);
   if (IsAccelerator(*outer_->device())) {
     for (int i = 0; i < operands.size(); ++i) {
-      operands.MoveTo(i, kernel.input_memory_types()[i]);
       input_attrs_.emplace_back().set_on_host(kernel.input_memory_types()[i] == tf::HOST_MEMORY);
     }
     for (int i = 0; i < kernel.num_outputs(); ++i) {

@@ -14,6 +14,10 @@ bool IsAccelerator(const tf::DeviceBase& device);
 // The memory types of a kernel's inputs or outputs. XLA's kernels claim strings for the device.
 tf::MemoryTypeVector WithStringsOnHost(tf::MemoryTypeSlice memories, tf::DataTypeSlice dtypes);
 
+// The tensor in the other kind of memory. Waits for the copy.
+tf::Tensor Moved(tf::OpKernelContext* context, tf::Tensor tensor, tf::MemoryType from,
+                 tf::MemoryType to);
+
 // Sets an output from a tensor that is in `memory`.
 void SetOutput(tf::OpKernelContext* context, int i, tf::Tensor tensor, tf::MemoryType memory);
 
@@ -26,9 +30,14 @@ class Operands {
   int size() const { return values_.size(); }
   const tf::Tensor& operator[](int i) const { return *values_[i].tensor; }
 
+  tf::MemoryType memory(int i) const { return memories_[i]; }
+
   // Replaces operand `i`, or appends one if that is size().
   void Set(int i, tf::Tensor tensor, tf::MemoryType memory = tf::HOST_MEMORY);
   const tf::Tensor& MoveTo(int i, tf::MemoryType memory);
+
+  // Moves each to where the kernel wants it.
+  void MoveFor(const tf::OpKernel& kernel);
 
  private:
   friend class InnerCall;

@@ -2,13 +2,25 @@
 //
 // TensorFlow asks one CustomKernelCreator for such kernels. Ours wraps it, and so sees the function
 // before XLA does and is still there when XLA has finished. Nothing that it rewrites is ever saved.
-#include "cc/launch/compiled.h"
-#include "cc/launch/plan.h"
+#include "cc/launch/executable.h"
 #include "cc/ops/kernel.h"
-#include "tensorflow/compiler/jit/xla_kernel_creator.h"
 
 namespace txo {
 namespace {
+
+// A plan, and for each way in which it has been refused, the plan that followed. Every call starts
+// at the root, so one with unusual shapes does not change how later calls run.
+struct PlanTree {
+  explicit PlanTree(std::unique_ptr<Plan> plan) : plan(std::move(plan)) {}
+
+  const std::unique_ptr<Plan> plan;  // Null if there was nothing left to try.
+  std::map<std::string, std::unique_ptr<PlanTree>> after;
+
+  // Each new shape costs a compilation to be refused again, so a plan that never works is skipped.
+  std::atomic<bool> has_worked = false;
+  int refusals = 0;
+  std::optional<Refusal> assumed_refusal;
+};
 
 class LaunchKernel : public WaitingKernelBase {
  public:
@@ -17,52 +29,71 @@ class LaunchKernel : public WaitingKernelBase {
 
  private:
   bool Run(tf::OpKernelContext* context, const Caller& caller) override {
-    std::shared_ptr<Plan> plan = std::atomic_load(&plan_);
-    if ((!plan || plan->may_wait()) && !ThreadMayBlock()) return false;
-    if (!plan) plan = FirstPlan(context);
-    if (plan->may_wait()) Caller::ListenForInterrupts();
-    const absl::Status status = plan->Run(context, caller);
-    if (status.ok()) return true;
-    if (!ThreadMayBlock()) return false;
-    Replan(context, caller, status);
-    return true;
+    if (!root_ && !ThreadMayBlock()) return false;
+    std::vector<Refusal> refusals;
+    for (PlanTree* tree = root_ ? root_.load() : MakeRoot(context);;) {
+      if (tree->plan->may_wait()) {
+        if (!ThreadMayBlock()) return false;
+        Caller::ListenForInterrupts();
+      }
+      std::optional<Refusal> refusal = tree->has_worked ? std::nullopt : AssumedRefusal(*tree);
+      if (!refusal) refusal = tree->plan->Run(context, caller);
+      if (!refusal) {
+        // Not before now: a plan after a refusal may only be a way to the error that a call
+        // deserves.
+        if (!tree->has_worked) {
+          has_worked_ = tree->has_worked = true;
+          AnnounceOnce(*tree->plan);
+        }
+        return true;
+      }
+      refusals.push_back(std::move(*refusal));
+      tree = Next(context, *tree, refusals);
+      if (!tree) return false;
+      if (!tree->plan) ThrowIfError(refusals.back().status);
+    }
   }
 
-  std::shared_ptr<Plan> FirstPlan(tf::OpKernelContext* context) {
+  PlanTree* MakeRoot(tf::OpKernelContext* context) {
     std::lock_guard lock(mutex_);
-    if (!std::atomic_load(&plan_)) {
-      std::atomic_store(&plan_,
-                        std::shared_ptr(Plan::Make(*context->function_library(), call_, {})));
+    if (!root_) {
+      tree_ = std::make_unique<PlanTree>(Plan::Make(context, call_, {}));
+      AnnounceOnce(*tree_->plan);
+      root_ = tree_.get();
     }
-    return std::atomic_load(&plan_);
+    return root_;
   }
 
-  // Moves what XLA refuses to the host. The new plan is kept only if it works, so that a call with
-  // bad shapes does not change how later calls run.
-  void Replan(tf::OpKernelContext* context, const Caller& caller,
-              const absl::Status& first_refusal) {
-    std::vector<std::string> refusals;
-    {
-      std::lock_guard lock(mutex_);
-      refusals = refusals_;
-    }
-    for (absl::Status status = first_refusal; !status.ok();) {
-      if (absl::c_linear_search(refusals, status.message())) ThrowIfError(status);
-      refusals.emplace_back(status.message());
-      const std::shared_ptr<Plan> plan = Plan::Make(*context->function_library(), call_, refusals);
-      if (!plan) ThrowIfError(status);
-      status = plan->Run(context, caller);
-      if (!status.ok()) continue;
-      std::lock_guard lock(mutex_);
-      refusals_ = refusals;
-      std::atomic_store(&plan_, plan);
-    }
+  std::optional<Refusal> AssumedRefusal(const PlanTree& tree) {
+    std::lock_guard lock(mutex_);
+    return tree.assumed_refusal;
+  }
+
+  // Null if it has yet to be made, and this thread must not wait for that.
+  PlanTree* Next(tf::OpKernelContext* context, PlanTree& tree,
+                 const std::vector<Refusal>& refusals) {
+    const Refusal& last = refusals.back();
+    const std::string cause = absl::StrCat(last.kind_name(), ":", absl::StrJoin(last.nodes, ","),
+                                           ":", absl::StrJoin(last.inputs, ","));
+    std::lock_guard lock(mutex_);
+    std::unique_ptr<PlanTree>& next = tree.after[cause];
+    if (!next && !ThreadMayBlock()) return nullptr;
+    if (!next) next = std::make_unique<PlanTree>(Plan::Make(context, call_, refusals));
+    constexpr int kPatience = 3;
+    const bool may_pass = last.kind == Refusal::Kind::kUnusableVariable;
+    if (has_worked_ && !may_pass && ++tree.refusals >= kPatience) tree.assumed_refusal = last;
+    return next.get();
+  }
+
+  void AnnounceOnce(const Plan& plan) {
+    if (!plan.notice.empty() && !announced_.exchange(true)) Announce(plan.notice);
   }
 
   const CallNode call_;
   std::mutex mutex_;
-  std::shared_ptr<Plan> plan_;
-  std::vector<std::string> refusals_;  // Those that led to the plan.
+  std::unique_ptr<PlanTree> tree_;
+  std::atomic<PlanTree*> root_ = nullptr;
+  std::atomic<bool> has_worked_ = false, announced_ = false;
 };
 
 class LaunchCreator : public tf::CustomKernelCreator {
@@ -80,8 +111,8 @@ class LaunchCreator : public tf::CustomKernelCreator {
     TF_RETURN_IF_ERROR(tf::NameAndAttrsFromFunctionCall(node->node_def, &function));
     const tf::FunctionDef* definition =
         runtime->GetFunctionLibraryDefinition()->Find(function.name());
-    // A function with attributes of its own is a template, which only hand-written code makes.
     constexpr const char* kDevices[] = {"CPU", "GPU", "XLA_CPU", "XLA_GPU"};
+    // A function with attributes of its own is a template, which only hand-written code makes.
     if (!absl::c_linear_search(kDevices, device->device_type()) || !definition ||
         definition->signature().attr_size() > 0) {
       return StockKernelCreator().CreateKernel(runtime, node, kernel);
@@ -109,10 +140,5 @@ class LaunchCreator : public tf::CustomKernelCreator {
     (tf::RegisterDefaultCustomKernelCreator(new LaunchCreator), true);
 
 }  // namespace
-
-const tf::CustomKernelCreator& StockKernelCreator() {
-  static const auto* creator = new tf::XlaKernelCreator;
-  return *creator;
-}
 
 }  // namespace txo

@@ -1,37 +1,37 @@
 #include "cc/launch/plan.h"
 
 #include "cc/launch/buckets.h"
+#include "cc/launch/compiled.h"
 #include "cc/launch/driver.h"
+#include "cc/launch/message.h"
 #include "cc/runtime/python.h"
-#include "tensorflow/compiler/jit/xla_kernel_creator.h"
 
 namespace txo {
 namespace {
 
-constexpr int64_t kPlannerKey = 0;
+// As in tf_xla_ops/_callbacks.py.
+constexpr int64_t kPlannerKey = 0, kLogKey = 1;
 
 // A function that the plugin has no part in.
 class StockPlan : public Plan {
  public:
-  StockPlan(tf::FunctionLibraryRuntime& runtime, const CallNode& call, bool may_wait)
-      : may_wait_(may_wait) {
-    ThrowIfError(StockKernelCreator().CreateKernel(&runtime, call, &kernel_));
-  }
+  StockPlan(tf::FunctionLibraryRuntime& runtime, const CallNode& call, const Program& program)
+      : executable_(runtime, call, {program.has_control_flow && !KeepsStock("AssignVariableOp")}),
+        may_wait_(program.may_wait) {}
+
   bool may_wait() const override { return may_wait_; }
 
-  absl::Status Run(tf::OpKernelContext* context, const Caller&) override {
-    tf::OpKernelContext inner(context->params(), context->num_outputs());
-    kernel_->Compute(&inner);
-    if (IsRefusal(inner.status())) return inner.status();
+  std::optional<Refusal> Run(tf::OpKernelContext* context, const Caller&) override {
+    Operands inputs(context);
+    if (auto refusal = executable_.Compile(context, inputs)) return refusal;
+    InnerCall inner(executable_.kernel(), &executable_.runtime(), inputs);
     ThrowIfError(inner.status());
-    for (int i = 0; i < context->num_outputs(); ++i) {
-      context->set_output(i, std::move(*inner.mutable_output(i)));
-    }
-    return absl::OkStatus();
+    for (int i = 0; i < context->num_outputs(); ++i) inner.Forward(i);
+    return std::nullopt;
   }
 
  private:
-  std::unique_ptr<tf::OpKernel> kernel_;
+  Executable executable_;
   const bool may_wait_;
 };
 
@@ -45,17 +45,16 @@ class CompiledPlan : public Plan {
 
   bool may_wait() const override { return exact_.may_wait(); }
 
-  absl::Status Run(tf::OpKernelContext* context, const Caller& caller) override {
+  std::optional<Refusal> Run(tf::OpKernelContext* context, const Caller& caller) override {
     Operands inputs(context);
-    if (const auto axes = buckets_.Choose(inputs); !axes.empty()) {
-      Operands padded(context);
-      Buckets::Pad(axes, padded);
-      if (Variant(context, axes).Run(context, padded, caller).ok()) return absl::OkStatus();
-      const absl::Status status = exact_.Run(context, inputs, caller);
-      if (status.ok()) buckets_.Disable();
-      return status;
-    }
-    return exact_.Run(context, inputs, caller);
+    const std::vector<DynamicAxis> axes = buckets_.Choose(inputs);
+    if (axes.empty()) return RunExact(context, caller);
+    Buckets::Pad(axes, inputs);
+    if (!Variant(context, axes).Run(context, inputs, caller)) return std::nullopt;
+    // If the exact shapes are refused too, the padding was not at fault.
+    auto refusal = RunExact(context, caller);
+    if (!refusal) buckets_.Disable();
+    return refusal;
   }
 
  private:
@@ -65,13 +64,26 @@ class CompiledPlan : public Plan {
     return {arguments.begin(), arguments.end()};
   }
 
+  // Only lowering shows whether a size needs a check at run time, and so a token.
+  std::optional<Refusal> RunExact(tf::OpKernelContext* context, const Caller& caller) {
+    Operands inputs(context);
+    if (!needs_token_) {
+      auto refusal = exact_.Run(context, inputs, caller);
+      if (!refusal || refusal->kind != Refusal::Kind::kNeedsToken) return refusal;
+      needs_token_ = true;
+    }
+    return Variant(context, {}).Run(context, inputs, caller);
+  }
+
+  // Each has a token.
   Compiled& Variant(tf::OpKernelContext* context, const std::vector<DynamicAxis>& axes) {
     std::lock_guard lock(mutex_);
     std::unique_ptr<Compiled>& variant = variants_[axes];
     if (!variant) {
       variant = std::make_unique<Compiled>(
           *context->function_library(),
-          MakeProgram(flat_.functions, axes, IsAccelerator(*context->device())), flat_.traces);
+          MakeProgram(flat_.functions, {IsAccelerator(*context->device()), true, axes}),
+          flat_.traces);
     }
     return *variant;
   }
@@ -79,6 +91,7 @@ class CompiledPlan : public Plan {
   const Flattened flat_;
   Buckets buckets_;
   Compiled exact_;
+  std::atomic<bool> needs_token_ = false;
   std::mutex mutex_;
   std::map<std::vector<DynamicAxis>, std::unique_ptr<Compiled>> variants_;
 };
@@ -91,65 +104,97 @@ bool OnlyCallsCompiled(const tf::FunctionDef& function) {
   });
 }
 
-Array BytesOf(std::string& text) { return {DType::kUint8, {int64_t(text.size())}, text.data()}; }
+std::string AskPython(int64_t key, std::string request) {
+  MessageSink sink;
+  CallPython(key, "the planner", {{DType::kUint8, {int64_t(request.size())}, request.data()}}, sink,
+             Caller());
+  if (sink.message.values.empty()) return "";
+  return {sink.message.values[0].as<char>(), size_t(sink.message.values[0].size())};
+}
 
-// The planner's rewrite of the functions, if it has one. Without Python, that is the one it made
-// when the model was saved.
-std::optional<Functions> Planned(const Functions& functions,
-                                 const std::vector<std::string>& refusals) {
-  const auto& attrs = functions.function(0).attr();
-  if (refusals.empty() && attrs.contains(kPartAttr)) return std::nullopt;
-  std::string answer;
-  if (Python()) {
-    std::string question = functions.SerializeAsString();
-    std::string errors = absl::StrJoin(refusals, std::string(1, '\0'));
-    MessageSink sink;
-    CallPython(kPlannerKey, "the planner", {BytesOf(question), BytesOf(errors)}, sink, Caller());
-    answer.assign(sink.message.values.at(0).as<char>(), sink.message.values.at(0).size());
-  } else if (refusals.empty() && attrs.contains(kSavedPlanAttr)) {
-    answer = attrs.at(kSavedPlanAttr).s();
+// A function does not say what shapes its variables were declared with, but their handles do.
+void NoteVariables(tf::OpKernelContext* context, tf::OpDef& signature) {
+  for (int i = 0; i < signature.input_arg_size(); ++i) {
+    if (!VariableOf(context, context->input(i))) continue;
+    signature.mutable_input_arg(i)->clear_handle_data();
+    for (const auto& declared :
+         context->input(i).flat<tf::ResourceHandle>()(0).dtypes_and_shapes()) {
+      auto& data = *signature.mutable_input_arg(i)->add_handle_data();
+      data.set_dtype(declared.dtype);
+      declared.shape.AsProto(data.mutable_shape());
+    }
   }
-  if (answer.empty()) return std::nullopt;
-  Functions planned;
-  if (!planned.ParseFromString(answer) || planned.function().empty()) {
-    throw Error(Code::kInternal, "The function's plan is corrupt");
-  }
-  // A gradient's forward function has the saved one's nodes, and more results.
-  const tf::OpDef& given = functions.function(0).signature();
-  const tf::OpDef& made = planned.function(0).signature();
-  if (given.input_arg_size() != made.input_arg_size() ||
-      given.output_arg_size() != made.output_arg_size()) {
-    return std::nullopt;
-  }
-  return planned;
+}
+
+Answer AskPlanner(tf::OpKernelContext* context, Flattened flat,
+                  const std::vector<Refusal>& refusals) {
+  NoteVariables(context, *flat.functions.mutable_function(0)->mutable_signature());
+  Question question(std::move(flat));
+  const Answer answer = Answer::Parse(AskPython(kPlannerKey, question.Serialized(refusals)));
+  if (answer.library_folders.empty()) return answer;
+  question.AddSources(answer.library_folders);
+  return Answer::Parse(AskPython(kPlannerKey, question.Serialized(refusals)));
+}
+
+// Without Python there is only the plan that was saved, and after a refusal TensorFlow's kernels.
+Answer AnswerWithoutPlanner(const Functions& flat, const std::vector<Refusal>& refusals) {
+  if (refusals.empty()) return Answer::SavedWith(flat.function(0));
+  if (KeepsStock("all")) return {};
+  Answer answer{
+      flat, Concat("tf_xla_ops: ", flat.function(0).signature().name(),
+                   " runs uncompiled. XLA refuses it, and only `import tf_xla_ops` can split it: ",
+                   refusals.back().status.message())};
+  (*answer.functions->mutable_function(0)->mutable_attr())[kDriverAttr].set_b(true);
+  answer.functions->mutable_function(0)->mutable_attr()->erase("_XlaMustCompile");
+  return answer;
+}
+
+std::unique_ptr<Plan> PlanFor(tf::FunctionLibraryRuntime& runtime, const CallNode& call,
+                              Flattened flat, bool planned) {
+  const auto& attrs = flat.functions.function(0).attr();
+  if (attrs.contains(kDriverAttr)) return MakeDriverPlan(runtime, std::move(flat));
+  Program program = MakeProgram(flat.functions, {IsAccelerator(*runtime.device())});
+  // A part's name is unique only within its driver, and XLA's cache goes by name.
+  if (!planned && !program.changed && !attrs.contains(kPartAttr))
+    return std::make_unique<StockPlan>(runtime, call, program);
+  return std::make_unique<CompiledPlan>(runtime, std::move(flat), std::move(program));
 }
 
 }  // namespace
 
-std::unique_ptr<Plan> Plan::Make(tf::FunctionLibraryRuntime& runtime, const CallNode& call,
-                                 const std::vector<std::string>& refusals) {
+std::unique_ptr<Plan> Plan::Make(tf::OpKernelContext* context, const CallNode& call,
+                                 const std::vector<Refusal>& refusals) {
+  tf::FunctionLibraryRuntime& runtime = *context->function_library();
   tf::NameAttrList function;
   ThrowIfError(tf::NameAndAttrsFromFunctionCall(call->node_def, &function));
   const tf::FunctionLibraryDefinition& library = *runtime.GetFunctionLibraryDefinition();
-  if (!Python() && refusals.empty() && OnlyCallsCompiled(*library.Find(function.name()))) {
+  const tf::FunctionDef& definition = *library.Find(function.name());
+  if (!Python() && refusals.empty() && OnlyCallsCompiled(definition)) {
     Flattened whole;
-    *whole.functions.add_function() = *library.Find(function.name());
-    whole.functions.MergeFrom(library.ReachableDefinitions(whole.functions.function(0)).ToProto());
-    return MakeDriverPlan(runtime, std::move(whole));
+    *whole.functions.add_function() = definition;
+    whole.functions.MergeFrom(library.ReachableDefinitions(definition).ToProto());
+    return MakeDriverPlan(runtime, std::move(whole), /*is_flat=*/false);
   }
-  Flattened flat = Flatten(library, function.name());
-  std::optional<Functions> planned = Planned(flat.functions, refusals);
-  if (!planned && !refusals.empty()) return nullptr;
-  if (planned) flat.functions = std::move(*planned);
 
-  const auto& attrs = flat.functions.function(0).attr();
-  if (attrs.contains(kDriverAttr)) return MakeDriverPlan(runtime, std::move(flat));
-  Program program = MakeProgram(flat.functions, {}, IsAccelerator(*runtime.device()));
-  // A part's name is unique only within its driver, and XLA's cache goes by name.
-  if (!planned && !program.changed && !attrs.contains(kPartAttr)) {
-    return std::make_unique<StockPlan>(runtime, call, program.may_wait);
+  Flattened flat = Flatten(library, function.name());
+  Answer answer;
+  if (!refusals.empty() || !definition.attr().contains(kPartAttr))
+    answer = Python() ? AskPlanner(context, flat, refusals)
+                      : AnswerWithoutPlanner(flat.functions, refusals);
+  if (!answer.functions && !refusals.empty()) return nullptr;
+  if (answer.functions) flat.functions = std::move(*answer.functions);
+  std::unique_ptr<Plan> plan =
+      PlanFor(runtime, call, std::move(flat), answer.functions.has_value());
+  plan->notice = answer.notice;
+  return plan;
+}
+
+void Announce(std::string notice) {
+  if (Python()) {
+    AskPython(kLogKey, std::move(notice));
+  } else {
+    LOG(WARNING) << notice;
   }
-  return std::make_unique<CompiledPlan>(runtime, std::move(flat), std::move(program));
 }
 
 }  // namespace txo

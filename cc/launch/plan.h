@@ -1,24 +1,34 @@
 #ifndef TXO_LAUNCH_PLAN_H_
 #define TXO_LAUNCH_PLAN_H_
 
-#include "cc/launch/compiled.h"
+#include "cc/lowering/refusal.h"
+#include "cc/runtime/caller.h"
 
 namespace txo {
+
+// The node that calls a function.
+using CallNode = std::shared_ptr<const tf::NodeProperties>;
 
 // One way to run a function that must be compiled.
 class Plan {
  public:
-  // Asks the planner in tf_xla_ops/_planner what XLA cannot take. `refusals` are XLA's errors for
-  // earlier plans; if there are any, gives null when the planner has nothing new to try.
-  static std::unique_ptr<Plan> Make(tf::FunctionLibraryRuntime& runtime, const CallNode& call,
-                                    const std::vector<std::string>& refusals);
+  // Asks the planner in tf_xla_ops/_planner what XLA cannot take. `refusals` are those of earlier
+  // plans; if there are any, gives null when there is nothing new to try.
+  static std::unique_ptr<Plan> Make(tf::OpKernelContext* context, const CallNode& call,
+                                    const std::vector<Refusal>& refusals);
 
   virtual ~Plan() = default;
   virtual bool may_wait() const = 0;
 
-  // Throws what the function raises. Returns an error, with nothing run, if XLA refuses it.
-  virtual absl::Status Run(tf::OpKernelContext* context, const Caller& caller) = 0;
+  // Compiles if need be, and then runs. Throws whatever goes wrong after it has begun to run.
+  virtual std::optional<Refusal> Run(tf::OpKernelContext* context, const Caller& caller) = 0;
+
+  // Tells the user what runs on the host, if that is news.
+  std::string notice;
 };
+
+// Puts a plan's notice into the user's log.
+void Announce(std::string notice);
 
 }  // namespace txo
 

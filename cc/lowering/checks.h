@@ -3,7 +3,6 @@
 #define TXO_LOWERING_CHECKS_H_
 
 #include "cc/lowering/dynamic.h"
-#include "cc/runtime/device_token.h"
 
 namespace txo {
 
@@ -16,10 +15,9 @@ void FailIf(Context& context, XlaOp failed, const std::string& message,
 void FailAtFirst(Context& context, XlaOp bad, XlaOp values, const std::string& message,
                  std::vector<XlaOp> more_numbers = {});
 
-// On an accelerator: fails the run if `failed`, and leaves it to the host to `raise` the error
-// later. `description` must determine `raise`. `evidence` is an int64 vector that fits the token.
-void DeferCheck(Context& context, XlaOp failed, XlaOp evidence, const std::string& description,
-                RaiseFromEvidence raise);
+// Fails the run if one of the static `indices` is `live` and not in [0, limit).
+void FailOutOfRange(Context& context, const std::string& name, XlaOp indices, XlaOp live,
+                    XlaOp limit);
 
 // Fails the run unless all live `indices` are in [0, limit).
 void CheckIndexRange(Context& context, const std::string& name, XlaOp indices, XlaOp limit);

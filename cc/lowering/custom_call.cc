@@ -1,6 +1,7 @@
 #include "cc/lowering/custom_call.h"
 
-#include "cc/lowering/hlo_view.h"
+#include "cc/lowering/back_end.h"
+#include "cc/lowering/resources.h"
 #include "cc/lowering/token.h"
 #include "cc/runtime/ffi/registry.h"
 #include "xla/ffi/api/ffi.h"
@@ -36,21 +37,71 @@ xla::Shape RowMajor(xla::PrimitiveType type, const Shape& bounds) {
   return xla::ShapeUtil::MakeShapeWithDescendingLayout(type, bounds);
 }
 
-bool IsEmptyOrTrue(XlaOp value) {
-  if (Volume(Bounds(value)) == 0) return true;
-  value = Unwrapped(value);
-  return Is(value, "constant") && TypeOf(value) == xla::PRED && Rank(value) == 0 &&
-         InstructionOf(value).literal().preds(0);
+}  // namespace
+
+std::string StockOpOf(const tf::NodeDef& node) {
+  std::string op = node.op();
+  tf::TryGetNodeAttr(node, "_txo_stock_op", &op);
+  return op;
 }
 
-std::vector<XlaOp> EmitCall(Context& context, const CustomCall& call, bool has_side_effect) {
-  std::vector<XlaOp> operands;
-  std::vector<xla::Shape> operand_shapes, result_shapes;
-  for (XlaOp operand : call.operands) {
-    operands.push_back(Padded(operand));
-    operand_shapes.push_back(RowMajor(TypeOf(operand), Bounds(operand)));
+std::string ErrorOrigin(const tf::NodeDef& node) {
+  const std::string op = StockOpOf(node), origin = Concat("\n\t [[{{node ", node.name(), "}}]]");
+  if (!OpTraits::Of(op).Has("unchecked")) return origin;
+  return Concat(origin, "\nStock XLA does not check this; TF_XLA_OPS_KEEP_STOCK=", op,
+                " restores it.");
+}
+
+void CustomCall::Set(const char* attribute, bool value) {
+  attributes_.push_back(Concat(attribute, " = ", value ? "true" : "false"));
+}
+
+void CustomCall::Set(const char* attribute, int64_t value) {
+  attributes_.push_back(Concat(attribute, " = ", value, " : i64"));
+}
+
+void CustomCall::Set(const char* attribute, std::string_view value) {
+  attributes_.push_back(Concat(attribute, " = ", Quoted(value)));
+}
+
+void CustomCall::Set(const char* attribute, Integers value) {
+  if (value.size == 0) return;
+  const std::string elements = absl::StrJoin(value.data, value.data + value.size, ", ");
+  attributes_.push_back(Concat(attribute, " = array<i64: ", elements, ">"));
+}
+
+CustomCall& CustomCall::InPlaceOf(int operand) {
+  reused_operand_ = operand;
+  return *this;
+}
+
+CustomCall& CustomCall::Droppable() {
+  has_side_effect_ = false;
+  return *this;
+}
+
+void CustomCall::Stage(bool synchronize) {
+  name_ += target::kStagedSuffix;
+  token_in_place_ = true;
+  Set("synchronize", synchronize);
+}
+
+std::vector<XlaOp> CustomCall::EmitEffect(Context& context) {
+  BackEndOf(context).PrepareEffect(context, *this);
+  if (NodeOf(context).attr().contains(kLendsAttr)) OfferVariables(context, *this);
+  return Emit(context);
+}
+
+std::vector<XlaOp> CustomCall::Emit(Context& context) const {
+  std::vector<XlaOp> inputs;
+  std::vector<xla::Shape> input_shapes, result_shapes;
+  if (has_token_) {
+    inputs.push_back(TokenOf(context).value());
+    result_shapes.push_back(RowMajor(xla::S64, Bounds(inputs[0])));
   }
-  for (const Spec& result : call.results) {
+  absl::c_transform(operands, std::back_inserter(inputs), Padded);
+  for (XlaOp input : inputs) input_shapes.push_back(RowMajor(TypeOf(input), Bounds(input)));
+  for (const Spec& result : results_) {
     TensorShapeOf(result.shape);  // Throws where XLA would abort.
     result_shapes.push_back(RowMajor(TypeOf(result.dtype), result.shape));
   }
@@ -60,57 +111,23 @@ std::vector<XlaOp> EmitCall(Context& context, const CustomCall& call, bool has_s
   const auto reuse = [&](int64_t operand, int64_t result) {
     aliases.push_back({lone ? xla::ShapeIndex{} : xla::ShapeIndex{result}, {operand, {}}});
   };
-  if (call.operand_reused_as_result >= 0)
-    reuse(call.operand_reused_as_result, call.results.size() - 1);
-  std::string name = call.target, staging;
-  if (OnAccelerator(context)) {
-    reuse(0, 0);
-    name += target::kStagedSuffix;
-    const bool synchronize = HasUnreportedChecks(context) ||
-                             !std::all_of(operands.begin() + 1, operands.end(), IsEmptyOrTrue);
-    staging = synchronize ? ", synchronize = true" : ", synchronize = false";
-  }
-  // An empty array attribute would have no element type.
-  const std::string options = call.options.empty() ? "0" : absl::StrJoin(call.options, ", ");
-  const XlaOp result = xla::CustomCallWithLayout(
-      context.builder(), name, operands,
-      lone ? result_shapes[0] : xla::ShapeUtil::MakeTupleShape(result_shapes), operand_shapes,
-      Concat("{options = array<i64: ", options, ">, key = ", Quoted(call.key),
-             ", origin = ", Quoted(ErrorOrigin(NodeOf(context))), staging, "}"),
-      has_side_effect, aliases, nullptr, xla::SCHEDULE_NONE, xla::API_VERSION_TYPED_FFI);
-  if (lone) return {result};
+  if (reused_operand_) reuse(*reused_operand_ + has_token_, result_shapes.size() - 1);
+  if (token_in_place_) reuse(0, 0);
+
+  std::vector<std::string> attributes = attributes_;
+  attributes.push_back("origin = " + Quoted(ErrorOrigin(NodeOf(context))));
+  const XlaOp call = xla::CustomCallWithLayout(
+      context.builder(), name_, inputs,
+      lone ? result_shapes[0] : xla::ShapeUtil::MakeTupleShape(result_shapes), input_shapes,
+      Concat("{", absl::StrJoin(attributes, ", "), "}"), has_side_effect_, aliases, nullptr,
+      xla::SCHEDULE_NONE, xla::API_VERSION_TYPED_FFI);
   std::vector<XlaOp> results;
   for (size_t i = 0; i < result_shapes.size(); ++i)
-    results.push_back(xla::GetTupleElement(result, i));
-  return results;
-}
-
-}  // namespace
-
-std::string ErrorOrigin(const tf::NodeDef& node) {
-  std::string op = node.op();
-  tf::TryGetNodeAttr(node, "_txo_stock_op", &op);
-  const std::string origin = Concat("\n\t [[{{node ", node.name(), "}}]]");
-  const auto is = [&](const char* prefix) { return absl::StartsWith(op, prefix); };
-  if (!absl::c_any_of(std::array{"UnsortedSegment", "Arg", "Assert", "CheckNumerics"}, is))
-    return origin;
-  return Concat(origin, "\nStock XLA does not check this; TF_XLA_OPS_KEEP_STOCK=", op,
-                " restores it.");
-}
-
-std::vector<XlaOp> CustomCall::Emit(Context& context) const {
-  return EmitCall(context, *this, false);
-}
-
-std::vector<XlaOp> CustomCall::EmitWithToken(Context& context, bool has_side_effect) const {
-  tf::XlaResource& token = TokenOf(context);
-  CustomCall call = *this;
-  call.operands.insert(call.operands.begin(), token.value());
-  call.results.insert(call.results.begin(), {DType::kInt64, Bounds(token.value())});
-  if (call.operand_reused_as_result >= 0) ++call.operand_reused_as_result;
-  std::vector<XlaOp> results = EmitCall(context, call, has_side_effect);
-  ThrowIfError(token.SetValue(results[0]));
-  results.erase(results.begin());
+    results.push_back(lone ? call : xla::GetTupleElement(call, i));
+  if (has_token_) {
+    ThrowIfError(TokenOf(context).SetValue(results[0]));
+    results.erase(results.begin());
+  }
   return results;
 }
 

@@ -1,5 +1,7 @@
 #include "cc/lowering/dynamic.h"
 
+#include "cc/lowering/hlo_view.h"
+
 namespace txo {
 
 const xla::Shape& XlaShapeOf(XlaOp value) {
@@ -38,12 +40,21 @@ XlaOp AsIndices(XlaOp integers) {
   const xla::PrimitiveType type = TypeOf(integers);
   if (type == xla::S32 || type == xla::S64) return integers;
   const bool narrow = xla::primitive_util::BitWidth(type) < 32;
-  return xla::ConvertElementType(integers, narrow ? xla::S32 : xla::S64);
+  return WithSizesOf(xla::ConvertElementType(Padded(integers), narrow ? xla::S32 : xla::S64), 0,
+                     integers, 0);
 }
 
-XlaOp LiveSize(XlaOp value, int axis) { return xla::GetDimensionSize(value, axis); }
+// These two look back to where the size was set. That keeps equal sizes recognisable, and leaves
+// XLA no dynamic dimension to get wrong.
+XlaOp LiveSize(XlaOp value, int axis) {
+  for (; IsDynamic(value, axis) && Is(value, "set-dimension-size"); value = OperandOf(value, 0)) {
+    if (InstructionOf(value).dimensions(0) == axis) return OperandOf(value, 1);
+  }
+  return xla::GetDimensionSize(value, axis);
+}
 
 XlaOp Padded(XlaOp value) {
+  while (!IsStatic(value) && Is(value, "set-dimension-size")) value = OperandOf(value, 0);
   for (int axis = 0; axis < Rank(value); ++axis) {
     if (IsDynamic(value, axis)) value = xla::RemoveDynamicDimension(value, axis);
   }
@@ -61,6 +72,11 @@ XlaOp PaddedWith(XlaOp value, XlaOp fill, std::optional<int> only_axis) {
         xla::Select(xla::Lt(position, LiveSize(value, axis)), padded, xla::Broadcast(fill, bounds));
   }
   return padded;
+}
+
+XlaOp LiveMask(XlaOp value) {
+  const XlaOp yes = xla::ConstantR0<bool>(value.builder(), true);
+  return PaddedWith(WithSizesOf(xla::Broadcast(yes, Bounds(value)), 0, value, 0), ~yes);
 }
 
 XlaOp WithSizesOf(XlaOp value, int axis, XlaOp like, int like_axis, int count) {
@@ -93,30 +109,22 @@ void RequireStatic(const std::vector<Spec>& specs) {
   throw InvalidArgument("XLA needs results of known shapes, not ", SpecsText(specs));
 }
 
-Extent Extent::OfInput(Context& context, int input) {
-  Extent extent;
-  ThrowIfError(
-      context.ConstantInputAsIntScalar(input, &extent.bound, xla::ValueInferenceMode::kUpperBound));
-  ThrowIfError(context.ResolveInputDynamismIntoPred(input, &extent.dynamic));
-  // With nothing to bound it, XLA offers the largest value of the type.
-  if (extent.dynamic && extent.bound >= INT32_MAX) {
-    throw InvalidArgument("Input ", input, " is a size, and must be known at compile time");
-  }
-  extent.live = extent.dynamic ? xla::ConvertElementType(context.Input(input), xla::S32)
-                               : xla::ConstantR0<int32_t>(context.builder(), extent.bound);
-  if (extent.dynamic) {
-    extent.live = xla::Clamp(xla::ScalarLike(extent.live, 0), extent.live,
-                             xla::ScalarLike(extent.live, extent.bound));
-  }
-  return extent;
+Extent Extent::Static(xla::XlaBuilder* builder, int64_t size) {
+  return {size, xla::ConstantR0<int32_t>(builder, size)};
 }
 
 Extent Extent::OfAxis(XlaOp value, int axis) {
-  return {Bounds(value)[axis], LiveSize(value, axis), IsDynamic(value, axis)};
+  const int64_t bound = Bounds(value)[axis];
+  return {bound, LiveSize(value, axis), IsDynamic(value, axis) && bound > 0};
+}
+
+bool Extent::IsKnownToEqual(const Extent& other) const {
+  return dynamic == other.dynamic &&
+         (dynamic ? live.IsIdenticalTo(other.live) : bound == other.bound);
 }
 
 XlaOp Extent::Apply(XlaOp value, int axis) const {
-  return dynamic ? xla::SetDimensionSize(value, live, axis) : value;
+  return dynamic && bound > 0 ? xla::SetDimensionSize(value, live, axis) : value;
 }
 
 XlaOp WithBounds(XlaOp value, const Shape& bounds) {
@@ -128,5 +136,7 @@ XlaOp WithBounds(XlaOp value, const Shape& bounds) {
   }
   return xla::Pad(value, xla::Zero(value.builder(), TypeOf(value)), padding);
 }
+
+XlaOp Positions(XlaOp like) { return xla::Iota(like.builder(), xla::S32, Bounds(like)[0]); }
 
 }  // namespace txo

@@ -30,6 +30,9 @@ XlaOp Padded(XlaOp value);
 // The same, with `fill` in the padding of `axis`, or of all axes.
 XlaOp PaddedWith(XlaOp value, XlaOp fill, std::optional<int> axis = std::nullopt);
 
+// True for each element that is not padding. The result is static.
+XlaOp LiveMask(XlaOp value);
+
 // Makes `count` axes of `value`, from `axis` on, as dynamic as those of `like` from `like_axis` on.
 XlaOp WithSizesOf(XlaOp value, int axis, XlaOp like, int like_axis, int count = INT_MAX);
 
@@ -42,16 +45,22 @@ XlaOp LiveShapes(xla::XlaBuilder* builder, const std::vector<XlaOp>& values);
 // Throws unless XLA can allocate results of these specs.
 void RequireStatic(const std::vector<Spec>& specs);
 
-// A size that an input gives. It may come from the shape of a dynamic value.
+// The size of an axis.
 struct Extent {
   int64_t bound;
-  XlaOp live;
+  XlaOp live;  // An int32 scalar in [0, bound].
   bool dynamic = false;
 
-  static Extent OfInput(Context& context, int input);
+  static Extent Static(xla::XlaBuilder* builder, int64_t size);
   static Extent OfAxis(XlaOp value, int axis);
+
+  bool IsOne() const { return !dynamic && bound == 1; }
+  bool IsKnownToEqual(const Extent& other) const;
   XlaOp Apply(XlaOp value, int axis) const;
 };
+
+// 0, 1, 2 ... in int32, one for each row of `like`.
+XlaOp Positions(XlaOp like);
 
 // `value` cut or zero-padded to these bounds, for operands whose live sizes agree while their
 // bounds may not. It must be static.

@@ -1,9 +1,12 @@
 #include "cc/lowering/lowering.h"
 
+#include "cc/lowering/padding/guard.h"
 #include "cc/lowering/token.h"
 
 namespace txo {
 namespace {
+
+constexpr char kKernelLabel[] = "txo";
 
 std::map<std::string, Lowering>& Lowerings() {
   static auto* lowerings = new std::map<std::string, Lowering>;
@@ -15,21 +18,13 @@ tf::NodeDef Unlabelled(tf::NodeDef node) {
   return node;
 }
 
-bool IsStockArrayOp(const tf::NodeDef& node) {
-  const Role role = Lowerings().at(node.op()).role;
-  tf::XlaOpRegistry::RegisterCompilationKernels();
-  // TensorFlow lowers the same ops for CPUs and GPUs, and every build has the former.
-  return (role == Role::kPure || role == Role::kChecked) &&
-         tf::KernelDefAvailable(tf::DeviceType("XLA_CPU_JIT"), Unlabelled(node));
-}
-
-bool TurnsOutStatic(Context& context) {
-  if (!NodeOf(context).attr().contains(kMaybeDynamicAttr) || !IsStockArrayOp(NodeOf(context)))
-    return false;
-  for (int i = 0; i < context.num_inputs(); ++i) {
-    if (!IsStatic(context.Input(i))) return false;
-  }
-  return true;
+Lower ChooseLowering(Context& context) {
+  const tf::NodeDef& node = NodeOf(context);
+  const Lowering* own = FindLowering(node);
+  if (!own || (own->role == Role::kCompanion && !FindToken(context))) return LowerAsStock;
+  const bool on_accelerator = node.attr().contains(kOnAcceleratorAttr);
+  if (on_accelerator && AcceleratorKeepsStock(node) && HasExactSizes(context)) return LowerAsStock;
+  return own->lower;
 }
 
 class LoweringKernel : public tf::XlaOpKernel {
@@ -38,7 +33,7 @@ class LoweringKernel : public tf::XlaOpKernel {
 
   void Compile(Context* context) override {
     context->SetStatus(StatusOf(Attempt([&] {
-      (TurnsOutStatic(*context) ? LowerAsStock : Lowerings().at(type_string()).lower)(*context);
+      ChooseLowering (*context)(*context);
       ThrowIfError(context->builder()->first_error());
     })));
   }
@@ -48,17 +43,16 @@ class LoweringKernel : public tf::XlaOpKernel {
   }
 };
 
-bool IsOwnOp(const std::string& op) {
-  return absl::StartsWith(op, "Txo") || absl::StartsWith(op, "_Txo") || op == "GetItem";
-}
-
-bool KeepsStock(const std::string& op) {
-  static const auto* kept = [] {
-    const char* setting = std::getenv("TF_XLA_OPS_KEEP_STOCK");
-    return new std::set<std::string>(
-        absl::StrSplit(setting ? setting : "", absl::ByAnyChar(", "), absl::SkipEmpty()));
-  }();
-  return !IsOwnOp(op) && (kept->count("all") || kept->count(op));
+void RegisterLabelledKernels(const std::string& op) {
+  static std::mutex mutex;
+  static auto* registered = new std::set<std::string>;
+  std::lock_guard lock(mutex);
+  if (!registered->insert(op).second) return;
+  for (const char* device : {"XLA_CPU_JIT", "XLA_GPU_JIT"}) {
+    tf::kernel_factory::OpKernelRegistrar(
+        tf::KernelDefBuilder(op.c_str()).Device(device).Label(kKernelLabel).Build(),
+        "LoweringKernel", LoweringKernel::Create);
+  }
 }
 
 bool HasOnlyKnownTypes(const tf::NodeDef& node) {
@@ -72,20 +66,23 @@ bool HasOnlyKnownTypes(const tf::NodeDef& node) {
   return true;
 }
 
+std::unique_ptr<tf::OpKernel> StockKernel(Context& context) {
+  tf::FunctionLibraryRuntime* runtime = context.function_library();
+  std::shared_ptr<const tf::NodeProperties> properties;
+  ThrowIfError(tf::NodeProperties::CreateFromNodeDef(
+      Unlabelled(NodeOf(context)), runtime->GetFunctionLibraryDefinition(), &properties));
+  tf::OpKernel* created;
+  ThrowIfError(runtime->CreateKernel(properties, &created));
+  return std::unique_ptr<tf::OpKernel>(created);
+}
+
 }  // namespace
 
 Register::Register(std::initializer_list<std::string> ops, Lower lower, Role role,
                    std::initializer_list<const char*> constant_inputs) {
   for (const std::string& op : ops) {
     Lowerings()[op] = {lower, role};
-
-    for (const char* device : {"XLA_CPU_JIT", "XLA_GPU_JIT"}) {
-      tf::KernelDefBuilder kernel(op.c_str());
-      kernel.Device(device).Label(kKernelLabel);
-      for (const char* input : constant_inputs) kernel.HostMemory(input);
-      tf::kernel_factory::OpKernelRegistrar(kernel.Build(), "LoweringKernel",
-                                            LoweringKernel::Create);
-    }
+    RegisterLabelledKernels(op);
     if (constant_inputs.size() == 0) continue;
     // Only this registry can declare constant inputs. Its own kernel is never asked for.
     auto declaration = tf::XlaOpRegistrationBuilder::Name(op);
@@ -95,39 +92,67 @@ Register::Register(std::initializer_list<std::string> ops, Lower lower, Role rol
   }
 }
 
-const Lowering* FindLowering(const tf::NodeDef& node, bool on_accelerator) {
-  const auto found = Lowerings().find(node.op());
-  if (found == Lowerings().end()) return nullptr;
-  if (on_accelerator && !node.attr().contains(kMaybeDynamicAttr) && IsStockArrayOp(node))
-    return nullptr;
-  return KeepsStock(node.op()) || !HasOnlyKnownTypes(node) ? nullptr : &found->second;
+bool HasLowering(const std::string& op) { return Lowerings().count(op) && !KeepsStock(op); }
+
+const Lowering* FindLowering(const tf::NodeDef& node) {
+  return HasLowering(node.op()) && HasOnlyKnownTypes(node) ? &Lowerings().at(node.op()) : nullptr;
 }
 
-std::vector<std::string> LoweredOps() {
-  std::vector<std::string> ops;
-  for (const auto& [op, lowering] : Lowerings()) {
-    if (!KeepsStock(op)) ops.push_back(op);
-  }
-  return ops;
+bool HasStockLowering(const tf::NodeDef& node) {
+  tf::XlaOpRegistry::RegisterCompilationKernels();
+  // TensorFlow lowers the same ops for CPUs and GPUs, and every build has the former.
+  return tf::KernelDefAvailable(tf::DeviceType("XLA_CPU_JIT"), Unlabelled(node));
+}
+
+bool AcceleratorKeepsStock(const tf::NodeDef& node) {
+  const Role role = FindLowering(node)->role;
+  return (role == Role::kPure || role == Role::kChecked) && HasStockLowering(node);
+}
+
+void Label(tf::NodeDef& node, bool on_accelerator) {
+  RegisterLabelledKernels(node.op());
+  SetAttr(node, "_kernel", kKernelLabel);
+  if (on_accelerator) SetAttr(node, kOnAcceleratorAttr, true);
 }
 
 const tf::NodeDef& NodeOf(const Context& context) { return context.op_kernel().def(); }
 
-bool Portable(Context& context) {
-  static const char* setting = std::getenv("TF_XLA_OPS_PORTABLE");
-  return (setting && std::string_view(setting) == "1") || OnAccelerator(context);
-}
+const OpTraits& TraitsOf(const Context& context) { return OpTraits::Of(NodeOf(context)); }
 
 void LowerAsStock(Context& context) {
-  tf::FunctionLibraryRuntime* runtime = context.function_library();
-  std::shared_ptr<const tf::NodeProperties> properties;
-  ThrowIfError(tf::NodeProperties::CreateFromNodeDef(
-      Unlabelled(NodeOf(context)), runtime->GetFunctionLibraryDefinition(), &properties));
-  tf::OpKernel* created;
-  ThrowIfError(runtime->CreateKernel(properties, &created));
-  const std::unique_ptr<tf::OpKernel> kernel(created);
-  kernel->Compute(context.op_kernel_context());
+  if (LowerIfPadded(context)) return;
+  StockKernel(context)->Compute(context.op_kernel_context());
   ThrowIfError(context.status());
+}
+
+// A lowering reads its operands from tensors that hold expressions, so it gets a context with
+// tensors of ours.
+std::vector<XlaOp> StockResults(Context& context, const std::map<int, XlaOp>& replaced) {
+  tf::OpKernelContext* outer = context.op_kernel_context();
+  std::vector<tf::TensorValue> inputs(outer->params()->inputs.begin(),
+                                      outer->params()->inputs.end());
+  std::vector<tf::Tensor> tensors(inputs.size());
+  for (const auto& [i, value] : replaced) {
+    const tf::DataType dtype = context.input_type(i);
+    ThrowIfError(outer->allocate_temp(dtype, TensorShapeOf(Bounds(value)), &tensors[i]));
+    tf::XlaExpression::AssignExpressionToTensor(tf::XlaExpression::XlaOp(value, dtype),
+                                                &tensors[i]);
+    inputs[i] = tf::TensorValue(&tensors[i]);
+  }
+  const auto kernel = StockKernel(context);
+  tf::OpKernelContext::Params params = *outer->params();
+  params.eigen_gpu_device = nullptr;  // The original owns it.
+  params.op_kernel = kernel.get();
+  params.inputs = inputs;
+  tf::OpKernelContext inner(&params, context.num_outputs());
+  kernel->Compute(&inner);
+  ThrowIfError(inner.status());
+  std::vector<XlaOp> results;
+  for (int i = 0; i < context.num_outputs(); ++i) {
+    results.push_back(tf::XlaExpression::CastExpressionFromTensor(*inner.mutable_output(i))
+                          ->AsXlaOp(context.builder()));
+  }
+  return results;
 }
 
 bool FoldIfConstant(Context& context) {

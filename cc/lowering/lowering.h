@@ -6,6 +6,7 @@
 #ifndef TXO_LOWERING_LOWERING_H_
 #define TXO_LOWERING_LOWERING_H_
 
+#include "cc/ops/op_traits.h"
 #include "cc/ops/tensors.h"
 
 namespace txo {
@@ -13,15 +14,13 @@ namespace txo {
 using Context = tf::XlaOpKernelContext;
 using Lower = void (*)(Context&);  // May throw.
 
-inline constexpr char kKernelLabel[] = "txo";
-
-// Marks a node whose operands may have dynamic dimensions, which stock array lowerings get wrong.
-inline constexpr char kMaybeDynamicAttr[] = "_txo_maybe_dynamic";
+// Marks a node whose operands may have sizes that are known only at run time.
+inline constexpr char kGuardedAttr[] = "_txo_guarded";
+inline constexpr char kOnAcceleratorAttr[] = "_txo_on_accelerator";
 
 enum class Role {
   kPure,
   kCompanion,  // Replaces the stock lowering only in a function that has a token.
-  kWrite,      // The same, for an op that writes variables.
   kChecked,    // Can fail, or gives a dynamic size that another lowering checks. Needs a token.
   kWaits,      // Also waits for the host.
 };
@@ -38,18 +37,26 @@ struct Register {
            std::initializer_list<const char*> constant_inputs = {});
 };
 
-// Null if the node keeps TensorFlow's lowering: the plugin has none for its op or dtypes,
-// TF_XLA_OPS_KEEP_STOCK names it, or it is an array op on static shapes that an accelerator has
-// already.
-const Lowering* FindLowering(const tf::NodeDef& node, bool on_accelerator);
-std::vector<std::string> LoweredOps();
+// Null if the plugin has no lowering for the node's op or dtypes, or TF_XLA_OPS_KEEP_STOCK names
+// it.
+const Lowering* FindLowering(const tf::NodeDef& node);
+bool HasLowering(const std::string& op);
+bool HasStockLowering(const tf::NodeDef& node);
+
+// Whether an accelerator keeps XLA's lowering of this node, as long as its sizes are static.
+bool AcceleratorKeepsStock(const tf::NodeDef& node);
+
+// Makes the node go through the plugin when it is lowered.
+void Label(tf::NodeDef& node, bool on_accelerator);
 
 const tf::NodeDef& NodeOf(const Context& context);
+const OpTraits& TraitsOf(const Context& context);
 
-// The array ops are plain HLO on an accelerator, and with TF_XLA_OPS_PORTABLE=1.
-bool Portable(Context& context);
-
+// XLA's own lowering. It sees only static sizes: see padding/guard.h.
 void LowerAsStock(Context& context);
+
+// What XLA's own lowering gives for the node with some operands replaced. Sets no output.
+std::vector<xla::XlaOp> StockResults(Context& context, const std::map<int, xla::XlaOp>& replaced);
 
 // XLA cannot see through a custom call, so it could not work out a shape that depends on one. If
 // the inputs are small constants and the results are integers, this runs the CPU kernel instead.

@@ -1,11 +1,8 @@
 // The gradient of a segment sum's weights.
 #include "cc/kernels/row_dot.h"
 
+#include "cc/lowering/back_end.h"
 #include "cc/lowering/checks.h"
-#include "cc/lowering/custom_call.h"
-#include "cc/lowering/gathered_rows.h"
-#include "cc/lowering/hlo_view.h"
-#include "cc/lowering/portable.h"
 
 namespace txo {
 namespace {
@@ -13,15 +10,9 @@ namespace {
 // The data is static, of shape [rows, shares, columns].
 XlaOp EmitRowDot(Context& context, XlaOp left, XlaOp left_indices, XlaOp right, XlaOp right_indices,
                  XlaOp count) {
-  const Shape shape =
-      RowDotShape(Bounds(left), Bounds(left_indices), Bounds(right), Bounds(right_indices));
-  if (Portable(context)) return PortableRowDot(left, left_indices, right, right_indices);
-  return CustomCall{
-      target::kRowDot,
-      {SizesVector(context.builder(), {count}), left, left_indices, right, right_indices},
-      {{DTypeOf(left), shape}},
-      {Volume(Bounds(left), 1)}}
-      .EmitWithToken(context, /*has_side_effect=*/false)[0];
+  RowDotShape(Bounds(left), Bounds(left_indices), Bounds(right),
+              Bounds(right_indices));  // Throws unless they fit.
+  return BackEndOf(context).RowDot(context, left, left_indices, right, right_indices, count);
 }
 
 void LowerRowDot(Context& context) {
@@ -55,7 +46,7 @@ int KeptPrefix(Context& context) {
 // Stock gradients compute it as a sum over the product of two gathers.
 bool FuseSum(Context& context) {
   const XlaOp input = context.Input(0), product = Unwrapped(input);
-  if (Portable(context) || !Is(product, "multiply") || !IsStatic(input, 1) ||
+  if (!BackEndOf(context).fuses_gathers() || !Is(product, "multiply") || !IsStatic(input, 1) ||
       !xla::primitive_util::IsFloatingPointType(TypeOf(input))) {
     return false;
   }

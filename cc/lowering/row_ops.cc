@@ -1,10 +1,8 @@
 // Reading one row, and changing some.
 #include "cc/kernels/indices.h"
 #include "cc/kernels/inplace.h"
+#include "cc/lowering/back_end.h"
 #include "cc/lowering/checks.h"
-#include "cc/lowering/custom_call.h"
-#include "cc/lowering/gathered_rows.h"
-#include "cc/lowering/portable.h"
 
 namespace txo {
 namespace {
@@ -23,10 +21,9 @@ const Register kGetItem({"GetItem"}, LowerGetItem, Role::kChecked);
 
 void LowerInplace(Context& context) {
   const tf::NodeDef& node = NodeOf(context);
-  const bool own_op = node.op() == "TxoInplace";
+  const bool own_op = TraitsOf(context).Has("own");
   const RowChange change =
-      RowChangeNamed(own_op ? Attr<std::string>(node, "change")
-                            : absl::AsciiStrToLower(absl::StripPrefix(node.op(), "Inplace")));
+      RowChangeNamed(own_op ? Attr<std::string>(node, "change") : TraitsOf(context)["change"]);
   const XlaOp x = context.Input(0), indices = context.Input(1);
   XlaOp values = context.Input(2);
   const XlaOp a_row_each =
@@ -37,16 +34,8 @@ void LowerInplace(Context& context) {
   if (own_op) CheckIndexRange(context, "indices", indices, LiveSize(x, 0));
 
   const XlaOp count = LiveSize(indices, 0), rows = LiveSize(x, 0);
-  const XlaOp changed =
-      Portable(context)
-          ? PortableChangeRows(change, Padded(x), rows, Padded(indices), count, values)
-          : CustomCall{target::kChangeRows,
-                       {SizesVector(context.builder(), {count, rows}), x, indices, values},
-                       {{DTypeOf(x), Bounds(x)}},
-                       {int64_t(change)},
-                       "",
-                       /*operand_reused_as_result=*/1}
-                .Emit(context)[0];
+  const XlaOp changed = BackEndOf(context).ChangeRows(context, change, Padded(x), rows,
+                                                      Padded(indices), count, values);
   context.SetOutput(0, WithSizesOf(changed, 0, x, 0));
 }
 const Register kInplace({"InplaceUpdate", "InplaceAdd", "InplaceSub", "TxoInplace"}, LowerInplace,

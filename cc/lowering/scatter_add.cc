@@ -1,13 +1,14 @@
 #include "cc/lowering/scatter_add.h"
 
-#include "cc/lowering/custom_call.h"
-#include "cc/lowering/gathered_rows.h"
+#include "cc/lowering/back_end.h"
+#include "cc/lowering/checks.h"
 
 namespace txo {
 
 bool FuseScatterAdd(Context& context) {
   const bool subtract = NodeOf(context).op() == "ResourceScatterSub";
-  if (Portable(context) || (!subtract && NodeOf(context).op() != "ResourceScatterAdd"))
+  if (!BackEndOf(context).fuses_gathers() ||
+      (!subtract && NodeOf(context).op() != "ResourceScatterAdd"))
     return false;
   tf::XlaResource* variable;
   ThrowIfError(context.GetResourceInput(0, &variable));
@@ -24,20 +25,19 @@ bool FuseScatterAdd(Context& context) {
     return false;
   }
 
+  MatchAxes(context, ids, 0, updates, 0, 1, "There are {} indices but {} updates");
+
   GatheredRows rows = GatheredRows::Find(updates, false);
   // Reading the table while it changes would need a copy of it.
   if ((rows.weights && Rank(*rows.weights) > 1) || Bounds(rows.source) == Bounds(table))
     rows = {Padded(updates)};
   rows.Scale(xla::Broadcast(xla::ScalarLike(table, subtract ? -1 : 1), {expected[0]}));
   const XlaOp indices = rows.indices.value_or(xla::Iota(context.builder(), xla::S32, expected[0]));
-  const CustomCall call{target::kAddRows,
-                        {SizesVector(context.builder(), {LiveSize(ids, 0)}), table, ids,
-                         rows.source, indices, *rows.weights},
-                        {{DTypeOf(table), Bounds(table)}},
-                        {},
-                        "",
-                        /*operand_reused_as_result=*/1};
-  ThrowIfError(variable->SetValue(call.Emit(context)[0]));
+  CustomCall call(target::AddRows{},
+                  {SizesVector(context.builder(), {LiveSize(ids, 0)}), table, ids, rows.source,
+                   indices, *rows.weights},
+                  {{DTypeOf(table), Bounds(table)}});
+  ThrowIfError(variable->SetValue(call.InPlaceOf(1).Emit(context)[0]));
   return true;
 }
 

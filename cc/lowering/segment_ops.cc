@@ -1,20 +1,15 @@
 // The dense and sparse segment reductions, and their gradients.
+#include "cc/lowering/back_end.h"
 #include "cc/lowering/checks.h"
-#include "cc/lowering/custom_call.h"
-#include "cc/lowering/gathered_rows.h"
-#include "cc/lowering/portable.h"
+#include "cc/lowering/padding/guard.h"
+#include "cc/lowering/padding/numbers.h"
 #include "cc/lowering/segment_reduce.h"
 
 namespace txo {
 namespace {
 
-// "SparseSegmentSqrtNGrad" has the reduction "sqrtn".
 Reduction ReductionOf(const Context& context, bool sorted) {
-  const std::string op = absl::AsciiStrToLower(NodeOf(context).op());
-  for (const char* name : {"mean", "sqrtn", "prod", "max", "min"}) {
-    if (absl::StrContains(op, name)) return Reduction::Named(name, sorted);
-  }
-  return Reduction::Named("sum", sorted);
+  return Reduction::Named(TraitsOf(context)["reduction"], sorted);
 }
 
 XlaOp VectorInput(Context& context, int input, const char* name) {
@@ -24,8 +19,8 @@ XlaOp VectorInput(Context& context, int input, const char* name) {
   return value;
 }
 
-// A sorted op has one row more than its last id. The Python package computes that before the
-// compiled code runs; without it, ids that are not constant get a bound.
+// The result of a sorted op has a row for each id from 0 to the last. The planner has the host
+// count them before the compiled code runs; without Python, ids that are not constant get a bound.
 Extent RowsOfSorted(Context& context, int input) {
   const XlaOp ids = AsIndices(VectorInput(context, input, "segment_ids"));
   xla::XlaBuilder* builder = context.builder();
@@ -33,7 +28,7 @@ Extent RowsOfSorted(Context& context, int input) {
   if (Bounds(ids)[0] == 0 || (IsStatic(ids) && builder->IsConstant(ids).value_or(false) &&
                               context.ConstantInputAsIntVector(input, &known).ok())) {
     const int64_t rows = known.empty() ? 0 : std::max<int64_t>(known.back() + 1, 0);
-    return {rows, xla::ConstantR0<int32_t>(builder, rows)};
+    return Extent::Static(builder, rows);
   }
   constexpr int64_t kSmallestBound = 1024;
   const int64_t bound = std::max(Bounds(ids)[0], kSmallestBound);
@@ -58,7 +53,7 @@ void SetReduced(Context& context, SegmentOperands operands) {
 void LowerUnsorted(Context& context) {
   if (FoldIfConstant(context)) return;
   SetReduced(context, {ReductionOf(context, false), context.Input(0), context.Input(1),
-                       Extent::OfInput(context, 2)});
+                       SizeInput(context, 2)});
 }
 const Register kUnsorted({"UnsortedSegmentSum", "UnsortedSegmentProd", "UnsortedSegmentMax",
                           "UnsortedSegmentMin"},
@@ -74,7 +69,7 @@ const Register kSorted({"SegmentSum", "SegmentMean", "SegmentProd", "SegmentMax"
 
 void LowerSparse(Context& context) {
   const Extent segments =
-      context.num_inputs() > 3 ? Extent::OfInput(context, 3) : RowsOfSorted(context, 2);
+      context.num_inputs() > 3 ? SizeInput(context, 3) : RowsOfSorted(context, 2);
   SetReduced(context, {ReductionOf(context, true), context.Input(0),
                        VectorInput(context, 2, "segment_ids"), segments, context.Input(1)});
 }
@@ -90,7 +85,7 @@ void LowerOwn(Context& context) {
   const tf::NodeDef& node = NodeOf(context);
   SegmentOperands operands{
       Reduction::Named(Attr<std::string>(node, "reduction"), Attr<bool>(node, "sorted")),
-      context.Input(0), context.Input(1), Extent::OfInput(context, 2)};
+      context.Input(0), context.Input(1), SizeInput(context, 2)};
   if (Attr<int>(node, "has_indices")) operands.indices = context.Input(3);
   if (Attr<int>(node, "has_weights")) operands.weights = context.Input(context.num_inputs() - 1);
   SetReduced(context, operands);
@@ -122,7 +117,7 @@ XlaOp SparseGradient(Context& context, XlaOp targets, Extent rows) {
 
 void LowerSparseGradient(Context& context) {
   context.SetOutput(
-      0, SparseGradient(context, VectorInput(context, 1, "indices"), Extent::OfInput(context, 3)));
+      0, SparseGradient(context, VectorInput(context, 1, "indices"), SizeInput(context, 3)));
 }
 const Register kSparseGradient({"SparseSegmentSumGrad", "SparseSegmentMeanGrad",
                                 "SparseSegmentSqrtNGrad"},
@@ -131,20 +126,12 @@ const Register kSparseGradient({"SparseSegmentSumGrad", "SparseSegmentMeanGrad",
 // This form returns only the rows that the indices name.
 void LowerCompactGradient(Context& context) {
   const XlaOp indices = AsIndices(VectorInput(context, 1, "indices"));
-  const Extent limit = Extent::OfInput(context, 3);
+  const Extent limit = SizeInput(context, 3);
   CheckSegmentCount(limit.bound);
   CheckIndexRange(context, "indices", indices, limit.live);
   const int64_t bound = std::min(Bounds(indices)[0], limit.bound);
   const std::vector<XlaOp> ranked =
-      Portable(context)
-          ? PortableRankIndices(indices, bound)
-          : CustomCall{target::kRankIndices,
-                       {SizesVector(context.builder(), {LiveSize(indices, 0)}), indices},
-                       {{DType::kInt32, {}},
-                        {DTypeOf(indices), {bound}},
-                        {DType::kInt32, Bounds(indices)}},
-                       {limit.bound}}
-                .Emit(context);
+      BackEndOf(context).RankIndices(context, indices, bound, limit.bound);
   const Extent rows{bound, ranked[0], true};
   context.SetOutput(0, SparseGradient(context, WithSizesOf(ranked[2], 0, indices, 0), rows));
   context.SetOutput(1,
@@ -164,10 +151,11 @@ void LowerSparseMatMul(Context& context) {
     throw InvalidArgument("A sparse product needs two matrices");
   }
   const int adjoint_a = Attr<bool>(NodeOf(context), "adjoint_a");
-  values = xla::MaybeConjugate(values, adjoint_a);
+  values = WithSizesOf(xla::MaybeConjugate(Padded(values), adjoint_a), 0, values, 0);
+  if (!IsStatic(dense) || IsDynamic(coordinates, 1)) throw NeedsExactSizes();
   if (Attr<bool>(NodeOf(context), "adjoint_b"))
     dense = xla::MaybeConjugate(xla::Transpose(dense, {1, 0}), true);
-  if (!IsStatic(dense) || shape[1 - adjoint_a] != Bounds(dense)[0]) {
+  if (shape[1 - adjoint_a] != Bounds(dense)[0]) {
     throw InvalidArgument("Cannot multiply A and B because inner dimension does not match: ",
                           shape[1 - adjoint_a], " vs. ", Bounds(dense)[0]);
   }
@@ -175,8 +163,7 @@ void LowerSparseMatMul(Context& context) {
     const XlaOp slice = xla::SliceInDim(Padded(coordinates), i, i + 1, 1, 1);
     return WithSizesOf(xla::Reshape(slice, {Bounds(coordinates)[0]}), 0, coordinates, 0, 1);
   };
-  const Extent rows{shape[adjoint_a],
-                    xla::ConstantR0<int32_t>(context.builder(), shape[adjoint_a])};
+  const Extent rows = Extent::Static(context.builder(), shape[adjoint_a]);
   SetReduced(context, {kStrictSum, dense, column(adjoint_a), rows, column(1 - adjoint_a), values});
 }
 const Register kSparseMatMul({"SparseTensorDenseMatMul"}, LowerSparseMatMul, Role::kChecked,

@@ -1,9 +1,7 @@
 #include "cc/lowering/segment_reduce.h"
 
+#include "cc/lowering/back_end.h"
 #include "cc/lowering/checks.h"
-#include "cc/lowering/custom_call.h"
-#include "cc/lowering/gathered_rows.h"
-#include "cc/lowering/portable.h"
 
 namespace txo {
 
@@ -37,7 +35,7 @@ XlaOp EmitSegmentReduce(Context& context, SegmentOperands operands) {
   XlaOp data_rows = indices ? LiveSize(data, 0) : count;
 
   bool reaches_further = false;
-  if (id_rank == 1 && !Portable(context)) {
+  if (id_rank == 1 && BackEndOf(context).fuses_gathers()) {
     const bool zeros_are_neutral = reduction.combiner == Combiner::kSum &&
                                    reduction.ends.divisor == Divisor::kNone &&
                                    reduction.id_rule == IdRule::kDropNegative;
@@ -59,21 +57,8 @@ XlaOp EmitSegmentReduce(Context& context, SegmentOperands operands) {
     rows = fused;
   }
 
-  XlaOp result;
-  if (Portable(context)) {
-    result =
-        PortableSegmentReduce(context, reduction, rows, ids, count, data_rows, segments, shape);
-  } else {
-    CustomCall call{target::kSegmentReduce,
-                    {SizesVector(builder, {count, data_rows, segments.live}), rows.source, ids},
-                    {{DTypeOf(data), shape}},
-                    {int64_t(reduction.combiner), int64_t(reduction.ends.divisor),
-                     reduction.ends.sorted_extremes, int64_t(reduction.id_rule),
-                     rows.indices.has_value(), rows.weights.has_value(), reaches_further}};
-    if (rows.indices) call.operands.push_back(*rows.indices);
-    if (rows.weights) call.operands.push_back(*rows.weights);
-    result = call.EmitWithToken(context, /*has_side_effect=*/false)[0];
-  }
+  const XlaOp result = BackEndOf(context).SegmentReduce(
+      context, {reduction, rows, ids, count, data_rows, segments, shape, reaches_further});
   return WithSizesOf(segments.Apply(result, 0), 1, data, first_row_axis);
 }
 

@@ -1,21 +1,18 @@
 // Channels, feeds, and the device's ends of TensorFlow's TPU ops.
 #include "cc/lowering/custom_call.h"
-#include "cc/lowering/token.h"
+#include "cc/lowering/resources.h"
 #include "cc/ops/channels.h"
 
 namespace txo {
 namespace {
 
-struct Address {
-  Route route;
-  std::string key;
-  int64_t channel_input = -1;
+using Address = target::QueueAddress;
 
-  static Address Of(Context& context, const Transfer& transfer) {
-    const bool by_handle = transfer.route == Route::kByHandle;
-    return {transfer.route, transfer.key, by_handle ? FunctionInputOf(context, 0) : -1};
-  }
-};
+// The result points into `transfer`.
+Address AddressOf(Context& context, const Transfer& transfer) {
+  const bool by_handle = transfer.route == Route::kByHandle;
+  return {transfer.route, transfer.key, by_handle ? FunctionInputOf(context, 0) : -1};
+}
 
 std::vector<XlaOp> InputsFrom(Context& context, int first) {
   std::vector<XlaOp> inputs;
@@ -25,9 +22,7 @@ std::vector<XlaOp> InputsFrom(Context& context, int first) {
 
 void Send(Context& context, const Address& address, std::vector<XlaOp> values) {
   values.insert(values.begin(), LiveShapes(context.builder(), values));
-  CustomCall{
-      target::kSend, values, {}, {int64_t(address.route), address.channel_input}, address.key}
-      .EmitWithToken(context);
+  CustomCall(target::Send{address}, values).EmitEffect(context);
 }
 
 // Returns whether it received, and then the values. `like` may give their shapes.
@@ -36,13 +31,9 @@ std::vector<XlaOp> Receive(Context& context, const Address& address, std::vector
   for (size_t i = 0; i < like.size(); ++i) specs.at(i) = {specs.at(i).dtype, Bounds(like[i])};
   RequireStatic(specs);
   specs.insert(specs.begin(), {DType::kBool, {}});
-  std::vector<XlaOp> results =
-      CustomCall{target::kReceive,
-                 {LiveShapes(context.builder(), like), wanted},
-                 specs,
-                 {int64_t(address.route), address.channel_input, int64_t(need)},
-                 address.key}
-          .EmitWithToken(context);
+  std::vector<XlaOp> results = CustomCall(target::Receive{address, need},
+                                          {LiveShapes(context.builder(), like), wanted}, specs)
+                                   .EmitEffect(context);
   for (size_t i = 0; i < like.size(); ++i)
     results[i + 1] = WithSizesOf(results[i + 1], 0, like[i], 0);
   return results;
@@ -56,7 +47,7 @@ void ReceiveOutputs(Context& context, const Address& address, const std::vector<
 
 void LowerSend(Context& context) {
   const Transfer transfer(NodeOf(context));
-  Send(context, Address::Of(context, transfer),
+  Send(context, AddressOf(context, transfer),
        InputsFrom(context, transfer.route == Route::kByHandle));
 }
 const Register kSend({"TxoSend", "TxoSendIfOpen", "OutfeedEnqueue", "OutfeedEnqueueTuple",
@@ -67,7 +58,7 @@ void LowerReceive(Context& context) {
   const Transfer transfer(NodeOf(context));
   if (Rank(context.Input(1)) != 0) throw InvalidArgument("wanted must be a scalar");
   const std::vector<XlaOp> results =
-      Receive(context, Address::Of(context, transfer), transfer.specs, transfer.need,
+      Receive(context, AddressOf(context, transfer), transfer.specs, transfer.need,
               context.Input(1), InputsFrom(context, 2));
   for (int i = 0; i < context.num_outputs(); ++i) context.SetOutput(i, results[i]);
 }
@@ -75,14 +66,14 @@ const Register kReceive({"TxoReceive"}, LowerReceive, Role::kWaits);
 
 void LowerDequeue(Context& context) {
   const Transfer transfer(NodeOf(context));
-  ReceiveOutputs(context, Address::Of(context, transfer), transfer.specs);
+  ReceiveOutputs(context, AddressOf(context, transfer), transfer.specs);
 }
 const Register kDequeue({"InfeedDequeue", "InfeedDequeueTuple", "XlaRecvFromHost"}, LowerDequeue,
                         Role::kWaits);
 
 void LowerClose(Context& context) {
-  CustomCall{target::kClose, {}, {}, {int64_t(Route::kByHandle), FunctionInputOf(context, 0)}}
-      .EmitWithToken(context);
+  CustomCall(target::Close{{Route::kByHandle, "", FunctionInputOf(context, 0)}}, {})
+      .EmitEffect(context);
 }
 const Register kClose({"TxoClose"}, LowerClose, Role::kChecked);
 
@@ -97,7 +88,8 @@ void InferResults(Context& context, const tf::NameAttrList& function, std::vecto
   for (const tf::Node* node : order) {
     ThrowIfError(refiner.AddNode(node));
     tf::shape_inference::InferenceContext* shapes = refiner.GetContext(node);
-    if (absl::StartsWith(node->type_string(), "_XlaRecvAtHost")) {
+    const std::string& route = OpTraits::Of(node->def())["route"];
+    if (route == "to_host_compute") {
       for (int i = 0; i < node->num_outputs() && i < context.num_inputs(); ++i) {
         const XlaOp input = context.Input(i);
         if (!IsStatic(input)) continue;
@@ -105,7 +97,7 @@ void InferResults(Context& context, const tf::NameAttrList& function, std::vecto
             i, ValueOrThrow(shapes->MakeShapeFromShapeTensor(TensorShapeOf(Bounds(input)))));
       }
     }
-    if (!absl::StartsWith(node->type_string(), "_XlaSendFromHost")) continue;
+    if (route != "from_host_compute") continue;
     for (int i = 0; i < int(results.size()) && i < node->num_inputs(); ++i) {
       const tf::shape_inference::ShapeHandle shape = shapes->input(i);
       results[i] = {results[i].dtype, {}, !shapes->RankKnown(shape)};

@@ -35,8 +35,7 @@ std::optional<XlaOp> GuardParts(XlaOp updated, XlaOp old, XlaOp healthy) {
     const XlaOp before = xla::DynamicSlice(*base, starts, Bounds(slice));
     return xla::DynamicUpdateSlice(*base, guarded(slice, before), starts);
   }
-  const std::string& called = InstructionOf(updated).custom_call_target();
-  if (called == target::kChangeRows || called == target::kAddRows) {
+  if (IsCallOf<target::ChangeRows>(updated) || IsCallOf<target::AddRows>(updated)) {
     const auto base = GuardParts(OperandOf(updated, 1), old, healthy);
     const XlaOp sizes = OperandOf(updated, 0);
     if (base) return WithOperands(updated, {{0, guarded(sizes, all(sizes, 0))}, {1, *base}});
@@ -63,12 +62,9 @@ void LowerGuarded(Context& context) {
 }
 
 [[maybe_unused]] const bool kWritesRegistered = [] {
-  for (absl::string_view op : tf::resource_op_table_internal::GetKnownResourceOps()) {
-    const tf::XlaResourceOpInfo* info = tf::GetResourceOpInfoForOp(op);
-    if (info->resource_kind() == tf::XlaResourceKind::kVariable &&
-        info->kind() != tf::XlaResourceOpKind::kRead) {
-      Register({std::string(op)}, LowerGuarded, Role::kWrite);
-    }
+  for (const std::string& op : OpTraits::ListedOps()) {
+    if (OpTraits::Of(op)["effect"] == "writes" && tf::GetResourceOpInfoForOp(op))
+      Register({op}, LowerGuarded, Role::kCompanion);
   }
   return true;
 }();

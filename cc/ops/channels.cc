@@ -1,5 +1,7 @@
 #include "cc/ops/channels.h"
 
+#include "cc/ops/op_traits.h"
+
 namespace txo {
 
 const std::shared_ptr<Queue>& ChannelResource::QueueOf(const tf::Tensor& handle) {
@@ -11,13 +13,16 @@ const std::shared_ptr<Queue>& ChannelResource::QueueOf(const tf::Tensor& handle)
   return ValueOrThrow(resource.GetResource<ChannelResource>())->channel_->queue();
 }
 
-static Route RouteOf(const std::string& op) {
-  if (absl::StartsWith(op, "Infeed")) return Route::kInfeed;
-  if (absl::StartsWith(op, "Outfeed")) return Route::kOutfeed;
-  if (absl::StartsWith(op, "_XlaRecvAtHost")) return Route::kToHostCompute;
-  if (absl::StartsWith(op, "_XlaSendFromHost")) return Route::kFromHostCompute;
-  if (absl::StartsWith(op, "Xla")) return Route::kByName;
-  return op == "TxoSendIfOpen" ? Route::kByNameIfOpen : Route::kByHandle;
+static Route RouteOf(const tf::NodeDef& node) {
+  static const auto* routes =
+      new std::map<std::string, Route>{{"handle", Route::kByHandle},
+                                       {"name", Route::kByName},
+                                       {"name_if_open", Route::kByNameIfOpen},
+                                       {"infeed", Route::kInfeed},
+                                       {"outfeed", Route::kOutfeed},
+                                       {"to_host_compute", Route::kToHostCompute},
+                                       {"from_host_compute", Route::kFromHostCompute}};
+  return routes->at(OpTraits::Of(node)["route"]);
 }
 
 static std::vector<Spec> OutputsOfAnyShape(const tf::NodeDef& node) {
@@ -28,7 +33,7 @@ static std::vector<Spec> OutputsOfAnyShape(const tf::NodeDef& node) {
   return specs;
 }
 
-Transfer::Transfer(const tf::NodeDef& node) : route(RouteOf(node.op())) {
+Transfer::Transfer(const tf::NodeDef& node) : route(RouteOf(node)) {
   const auto has = [&](const char* attr) { return node.attr().contains(attr); };
   if (has("key")) key = Attr<std::string>(node, "key");
   if (has("need")) {
@@ -37,7 +42,7 @@ Transfer::Transfer(const tf::NodeDef& node) : route(RouteOf(node.op())) {
            : name == "same_shape" ? Need::kSameShape
                                   : Need::kValueOrEnd;
   }
-  if (absl::StrContains(node.op(), "Enqueue")) return;
+  if (OpTraits::Of(node).Has("sends")) return;
   if (has("shapes")) specs = SpecsFromAttrs(node, "dtypes", "shapes");
   if (has("shape")) specs = SpecsFromAttrs(node, has("dtype") ? "dtype" : "Toutput", "shape");
   if (route == Route::kToHostCompute) specs = OutputsOfAnyShape(node);

@@ -67,29 +67,43 @@ class SegmentReduceOp {
 TXO_CPU_KERNEL("TxoSegmentReduce", Kernel<SegmentReduceOp>);
 
 // An empty tensor with as many rows as a sorted segment op gives for these ids. The size travels as
-// a shape, so that compiled code can treat it like any other size.
+// a shape, so that compiled code can treat it like any other size. Unless `checked`, bad ids give
+// no rows, and their error is left to the segment op.
 REGISTER_OP("TxoSegmentRows")
     .Input("segment_ids: Tids")
     .Output("rows: bool")
     .Attr("Tids: {int32, int64}")
+    .Attr("checked: bool = true")
     .SetShapeFn([](InferenceContext* c) {
       c->set_output(0, c->Matrix(c->UnknownDim(), 0));
       return absl::OkStatus();
     });
 
-struct SegmentRowsOp : NoAttrs {
-  using NoAttrs::NoAttrs;
+class SegmentRowsOp {
+ public:
+  explicit SegmentRowsOp(const tf::NodeDef& node) {
+    tf::TryGetNodeAttr(node, "checked", &checked_);
+  }
 
   void Run(OpCall& call) const {
-    const Array ids = call.Input(0);
+    int64_t rows = 0;
+    const auto error = Attempt([&] { rows = RowsFor(call.Input(0)); });
+    if (error && checked_) throw *error;
+    call.Output(0, {rows, 0});
+  }
+
+ private:
+  static int64_t RowsFor(const Array& ids) {
     if (ids.shape.size() != 1) {
       throw InvalidArgument("segment_ids should be a vector, not of shape ", ShapeText(ids.shape));
     }
     const int64_t last = ids.size() > 0 ? ids.IndexAt(ids.size() - 1) : -1;
     if (ids.size() > 0 && last < 0) throw InvalidArgument("segment ids must be >= 0, not ", last);
     CheckSegmentCount(std::max(last, int64_t{0}));
-    call.Output(0, {last + 1, 0});
+    return last + 1;
   }
+
+  bool checked_ = true;
 };
 TXO_CPU_KERNEL("TxoSegmentRows", Kernel<SegmentRowsOp>);
 

@@ -2,6 +2,7 @@
 #ifndef TXO_OPS_TENSORFLOW_H_
 #define TXO_OPS_TENSORFLOW_H_
 
+#include "absl/log/globals.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -32,6 +33,7 @@
 #include "xla/hlo/builder/lib/arithmetic.h"
 #include "xla/hlo/builder/lib/constants.h"
 #include "xla/hlo/builder/lib/math.h"
+#include "xla/hlo/builder/lib/slicing.h"
 #include "xla/hlo/builder/xla_builder.h"
 
 namespace txo {

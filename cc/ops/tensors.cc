@@ -11,6 +11,12 @@ absl::Status StatusOf(const std::optional<Error>& error) {
   return absl::Status(static_cast<absl::StatusCode>(error->code()), error->what());
 }
 
+const tf::OpDef& OpDefOf(const tf::NodeDef& node) {
+  const tf::OpDef* op;
+  ThrowIfError(tf::OpRegistry::Global()->LookUpOpDef(node.op(), &op));
+  return *op;
+}
+
 std::optional<DType> FindDType(tf::DataType type) {
 #define TXO_CASE(name, element, text, tensorflow, xla) \
   if (type == tf::tensorflow) return DType::name;

@@ -28,6 +28,8 @@ void SetAttr(tf::NodeDef& node, const std::string& name, const T& value) {
   tf::SetAttrValue(value, &(*node.mutable_attr())[name]);
 }
 
+const tf::OpDef& OpDefOf(const tf::NodeDef& node);
+
 std::optional<DType> FindDType(tf::DataType type);
 DType DTypeOf(tf::DataType type);
 tf::DataType DataTypeOf(DType dtype);

@@ -50,11 +50,16 @@ REGISTER_OP("TxoReceive")
       return absl::OkStatus();
     });
 
+bool HasInput(const tf::NodeDef& node, const std::string& name) {
+  return absl::c_any_of(OpDefOf(node).input_arg(),
+                        [&](const auto& input) { return input.name() == name; });
+}
+
 class TransferOp : public Transfer {
  public:
   explicit TransferOp(const tf::NodeDef& node)
       : Transfer(node),
-        ordinal_is_input_(absl::EndsWith(node.op(), "V2")),
+        ordinal_is_input_(HasInput(node, "device_ordinal")),
         ordinal_(node.attr().contains("device_ordinal") ? Attr<int>(node, "device_ordinal") : -1) {}
 
  protected:

@@ -5,6 +5,10 @@
 namespace txo {
 namespace {
 
+bool KeepsStockLowering(const tf::NodeDef& node) {
+  return AcceleratorKeepsStock(node) && !node.attr().contains(kGuardedAttr);
+}
+
 // Tracks which values are steady: the same whether or not something has failed.
 class LoopCounter {
  public:
@@ -20,14 +24,16 @@ class LoopCounter {
     for (tf::NodeDef& node : *function.mutable_node_def()) {
       std::vector<bool> inputs;
       for (const std::string& input : node.input()) inputs.push_back(steady[NodeName(input)]);
-      const Lowering* lowering = FindLowering(node, true);
+      const Lowering* lowering = FindLowering(node);
       if (IsLoop(node)) {
         VisitLoop(node, inputs);
       } else if (IsBranch(node)) {
         for (const auto* branch : FunctionAttrs(node))
           Visit(branch->name(), {inputs.begin() + 1, inputs.end()});
-      } else if (!OpDefOf(node).is_stateful() && (!lowering || lowering->role < Role::kChecked)) {
-        steady[node.name()] = node.op() == "Shape" || !absl::c_linear_search(inputs, false);
+      } else if (!OpDefOf(node).is_stateful() &&
+                 (!lowering || lowering->role < Role::kChecked || KeepsStockLowering(node))) {
+        steady[node.name()] =
+            OpTraits::Of(node).Has("shape_query") || !absl::c_linear_search(inputs, false);
       }
     }
     std::vector<bool> results;

@@ -29,12 +29,15 @@ std::vector<const tf::NodeDef*> ProgramOrder(const tf::FunctionDef& function) {
 
 class Flattener {
  public:
-  explicit Flattener(const tf::FunctionLibraryDefinition& library) : library_(library) {}
+  Flattener(const tf::FunctionLibraryDefinition& library,
+            const tf::FunctionLibraryDefinition& traced)
+      : library_(library), traced_(traced) {}
 
   // Returns the name of the flat copy.
   std::string AddFlat(const std::string& name) {
     const tf::FunctionDef& source = Find(name);
-    // No trace's number, so that equal functions stay equal.
+    // Name functions by position, not by TensorFlow's trace counter, so that two traces of one
+    // function give the same program.
     const int index = result.functions.function_size();
     tf::FunctionDef& flat = *result.functions.add_function();
     *flat.mutable_signature() = source.signature();
@@ -42,17 +45,16 @@ class Flattener {
     if (index > 0) flat.mutable_signature()->set_name(Concat("txo_function_", index));
     *flat.mutable_attr() = source.attr();
     flat.mutable_attr()->erase("_input_shapes");
-    (*flat.mutable_attr())[kOriginAttr].set_s(name);
+    (*flat.mutable_attr())[kFlatAttr].set_b(true);
     *flat.mutable_arg_attr() = source.arg_attr();
     *flat.mutable_resource_arg_unique_id() = source.resource_arg_unique_id();
 
     std::vector<std::string> args;
-    Target target{flat};
     for (const auto& arg : source.signature().input_arg()) {
       args.push_back(arg.name());
-      target.names.insert(arg.name());
+      names_.insert(arg.name());
     }
-    const std::vector<std::string> results = Inline(source, args, "", false, target);
+    const std::vector<std::string> results = Inline(source, args, "", false, flat);
     for (size_t i = 0; i < results.size(); ++i) {
       (*flat.mutable_ret())[source.signature().output_arg(i).name()] = results[i];
     }
@@ -62,11 +64,6 @@ class Flattener {
   Flattened result;
 
  private:
-  struct Target {
-    tf::FunctionDef& function;
-    absl::flat_hash_set<std::string> names = {};
-  };
-
   const tf::FunctionDef& Find(const std::string& name) const {
     if (const tf::FunctionDef* function = library_.Find(name)) return *function;
     throw Error(Code::kNotFound, "Function ", name, " is not defined");
@@ -84,7 +81,7 @@ class Flattener {
   // Appends the nodes of `source`, and returns its results.
   std::vector<std::string> Inline(const tf::FunctionDef& source,
                                   const std::vector<std::string>& args, const std::string& prefix,
-                                  bool outside, Target& target) {
+                                  bool outside, tf::FunctionDef& target) {
     if (++depth_ > 1000)
       throw InvalidArgument("Function ", source.signature().name(), " calls itself");
     absl::flat_hash_map<std::string, std::string> values, node_names;
@@ -95,18 +92,18 @@ class Flattener {
       const std::string node = NodeName(input);
       return node_names[node] + input.substr(node.size());
     };
-    const tf::StackTracesMap* traces = library_.GetStackTraces(source.signature().name());
+    const tf::StackTracesMap* traces = traced_.GetStackTraces(source.signature().name());
 
     for (const tf::NodeDef* node : ProgramOrder(source)) {
-      if (depth_ == 1 && node->attr().contains(kSavedPlanAttr)) {
-        (*target.function.mutable_attr())[kSavedPlanAttr] = node->attr().at(kSavedPlanAttr);
+      for (const char* attr : {kSavedAnswerAttr, kSavedPlanOfVersion1Attr}) {
+        if (depth_ == 1 && node->attr().contains(attr))
+          (*target.mutable_attr())[attr] = node->attr().at(attr);
       }
       std::vector<std::string> inputs;
       for (const std::string& input : node->input()) {
         if (input[0] != '^') inputs.push_back(resolve(input));
       }
-      const bool partitioned =
-          node->op() == "PartitionedCall" || node->op() == "StatefulPartitionedCall";
+      const bool partitioned = OpTraits::Of(*node)["control"] == "call" && !OwnsFunctions(*node);
       if (partitioned || library_.Find(node->op())) {
         const tf::FunctionDef& callee =
             Find(partitioned ? node->attr().at("f").func().name() : node->op());
@@ -122,18 +119,16 @@ class Flattener {
       if (node->op() == "NoOp") continue;
 
       std::string name = prefix + node->name();
-      while (!target.names.insert(name).second) name += "_";
+      while (!names_.insert(name).second) name = Concat(prefix, node->name(), "_", ++clashes_);
       node_names[node->name()] = name;
       if (traces && traces->count(node->name()))
         result.traces.emplace(name, traces->at(node->name()));
-      tf::NodeDef& copy = AddNode(target.function, name, node->op(), inputs);
+      tf::NodeDef& copy = AddNode(target, name, node->op(), inputs);
       copy.set_device(node->device());
       *copy.mutable_attr() = node->attr();
-      for (const char* attr : {"_class", kSavedPlanAttr}) copy.mutable_attr()->erase(attr);
+      for (const char* attr : {"_class", kSavedAnswerAttr, kSavedPlanOfVersion1Attr})
+        copy.mutable_attr()->erase(attr);
       if (outside) SetAttr(copy, kOutsideAttr, true);
-      if (!copy.attr().contains(kOriginAttr)) {
-        SetAttr(copy, kOriginAttr, std::vector{source.signature().name(), node->name()});
-      }
       tf::AddDefaultsToNodeDef(OpDefOf(copy), &copy);
       for (tf::NameAttrList* callee : FunctionAttrs(copy)) {
         if (OwnsFunctions(copy)) {
@@ -152,15 +147,18 @@ class Flattener {
     return results;
   }
 
-  const tf::FunctionLibraryDefinition& library_;
+  const tf::FunctionLibraryDefinition &library_, &traced_;
+  absl::flat_hash_set<std::string> names_;
+  int clashes_ = 0;
   std::set<std::string> unchanged_;
   int depth_ = 0;
 };
 
 }  // namespace
 
-Flattened Flatten(const tf::FunctionLibraryDefinition& library, const std::string& name) {
-  Flattener flattener(library);
+Flattened Flatten(const tf::FunctionLibraryDefinition& library, const std::string& name,
+                  const tf::FunctionLibraryDefinition* traced) {
+  Flattener flattener(library, traced ? *traced : library);
   flattener.AddFlat(name);
   return std::move(flattener.result);
 }

@@ -14,12 +14,6 @@ std::string NodeName(absl::string_view input) {
   return std::string(input.substr(0, input.find(':')));
 }
 
-const tf::OpDef& OpDefOf(const tf::NodeDef& node) {
-  const tf::OpDef* op;
-  ThrowIfError(tf::OpRegistry::Global()->LookUpOpDef(node.op(), &op));
-  return *op;
-}
-
 void AddFunctions(Functions functions, const tf::StackTracesMap& traces,
                   tf::FunctionLibraryDefinition& library) {
   for (tf::FunctionDef& function : *functions.mutable_function()) {
@@ -32,17 +26,79 @@ void AddFunctions(Functions functions, const tf::StackTracesMap& traces,
   }
 }
 
-bool IsLoop(const tf::NodeDef& node) {
-  return node.op() == "While" || node.op() == "StatelessWhile" || node.op() == "XlaWhile";
+std::vector<std::string> OutputNames(const tf::NodeDef& node) {
+  tf::NameRangeMap ranges;
+  ThrowIfError(tf::NameRangesForNode(node, OpDefOf(node), nullptr, &ranges));
+  std::vector<std::string> names;
+  for (const auto& output : OpDefOf(node).output_arg()) {
+    const auto [first, last] = ranges.at(output.name());
+    for (int i = 0; i < last - first; ++i)
+      names.push_back(absl::StrCat(node.name(), ":", output.name(), ":", i));
+  }
+  return names;
 }
 
-bool IsBranch(const tf::NodeDef& node) {
-  const absl::string_view op = absl::StripPrefix(node.op(), "Stateless");
-  return op == "If" || op == "Case" || op == "XlaIf";
+tf::DataTypeVector OutputTypes(const tf::NodeDef& node) {
+  tf::DataTypeVector types;
+  ThrowIfError(tf::OutputTypesForNode(node, OpDefOf(node), &types));
+  return types;
 }
+
+const std::string& ResultOf(const tf::FunctionDef& function, int i) {
+  return function.ret().at(function.signature().output_arg(i).name());
+}
+
+bool PassesThrough(const tf::FunctionDef& body, int i) {
+  std::string value = ResultOf(body, i);
+  for (auto node = body.node_def().rbegin(); node != body.node_def().rend(); ++node) {
+    if (node->op() == "Identity" && node->name() == NodeName(value)) value = node->input(0);
+  }
+  return value == body.signature().input_arg(i).name();
+}
+
+google::protobuf::RepeatedPtrField<tf::NodeDef> TakeNodes(tf::FunctionDef& function) {
+  google::protobuf::RepeatedPtrField<tf::NodeDef> nodes;
+  nodes.Swap(function.mutable_node_def());
+  return nodes;
+}
+
+void PassResource(tf::NodeDef& node, const std::string& handle) {
+  node.add_input(handle);
+  auto& attrs = *node.mutable_attr();
+  attrs.at(IsLoop(node) ? "T" : "Tin").mutable_list()->add_type(tf::DT_RESOURCE);
+  for (const char* shapes : {"output_shapes", "_output_shapes"}) {
+    if (IsLoop(node) && attrs.contains(shapes) && attrs.at(shapes).list().shape_size() > 0)
+      attrs.at(shapes).mutable_list()->add_shape();
+  }
+}
+
+bool IsLoop(const tf::NodeDef& node) { return OpTraits::Of(node)["control"] == "loop"; }
+
+bool IsBranch(const tf::NodeDef& node) { return OpTraits::Of(node)["control"] == "branch"; }
 
 bool OwnsFunctions(const tf::NodeDef& node) {
-  return IsLoop(node) || IsBranch(node) || node.op() == "TxoOutsideCall";
+  return IsControlFlow(node) || node.op() == "TxoOutsideCall";
+}
+
+std::vector<tf::FunctionDef*> BodiesOf(Functions& flat, const tf::NodeDef& node) {
+  if (!IsControlFlow(node)) return {};
+  std::vector<tf::FunctionDef*> bodies;
+  tf::NodeDef copy = node;
+  for (const auto* callee : FunctionAttrs(copy))
+    bodies.push_back(&FindFunction(flat, callee->name()));
+  return bodies;
+}
+
+bool AnyNodeIn(Functions& flat, const tf::NodeDef& node,
+               const std::function<bool(const tf::NodeDef&)>& test) {
+  return test(node) || absl::c_any_of(BodiesOf(flat, node),
+                                      [&](auto* body) { return AnyNodeIn(flat, *body, test); });
+}
+
+bool AnyNodeIn(Functions& flat, const tf::FunctionDef& function,
+               const std::function<bool(const tf::NodeDef&)>& test) {
+  return absl::c_any_of(function.node_def(),
+                        [&](const auto& node) { return AnyNodeIn(flat, node, test); });
 }
 
 std::vector<tf::NameAttrList*> FunctionAttrs(tf::NodeDef& node) {
@@ -65,13 +121,6 @@ tf::NodeDef& AddNode(tf::FunctionDef& function, const std::string& name, const s
   node.set_op(op);
   for (const std::string& input : inputs) node.add_input(input);
   return node;
-}
-
-void AddDataInput(tf::NodeDef& node, const std::string& input) {
-  node.add_input(input);
-  for (int i = node.input_size() - 1; i > 0 && node.input(i - 1)[0] == '^'; --i) {
-    node.mutable_input()->SwapElements(i, i - 1);
-  }
 }
 
 void AddArgument(tf::FunctionDef& function, const std::string& name, tf::DataType type) {

@@ -1,33 +1,64 @@
-// Small tools for FunctionDefs.
+// What the passes share: small tools for FunctionDefs.
 #ifndef TXO_PASSES_FUNCTIONS_H_
 #define TXO_PASSES_FUNCTIONS_H_
 
+#include "cc/ops/op_traits.h"
 #include "cc/ops/tensors.h"
 
 namespace txo {
 
-// Attributes that the planner puts on a function; see tf_xla_ops/_planner/graph.py.
+// Attributes that the planner shares; tf_xla_ops/_planner/graph.py explains them.
+inline constexpr char kFlatAttr[] = "_txo_flat";
 inline constexpr char kDriverAttr[] = "_txo_driver";
 inline constexpr char kPartAttr[] = "_txo_part";
 inline constexpr char kVaryingAttr[] = "_txo_varying";
-inline constexpr char kSavedPlanAttr[] = "_txo_plan";
-inline constexpr char kOriginAttr[] = "_txo_origin";
 inline constexpr char kOutsideAttr[] = "_txo_outside";
+inline constexpr char kShapesAttr[] = "_txo_shapes";
+inline constexpr char kSourceAttr[] = "_txo_source";
+// On a node of a saved function: its plan; see cc/launch/message.h.
+inline constexpr char kSavedAnswerAttr[] = "_txo_answer";
+inline constexpr char kSavedPlanOfVersion1Attr[] = "_txo_plan";
 
 // A function, first, and all that it calls.
 using Functions = tf::FunctionDefLibrary;
 
 tf::FunctionDef& FindFunction(Functions& functions, const std::string& name);
-const tf::OpDef& OpDefOf(const tf::NodeDef& node);
 
 // "node" for "^node" and "node:output:0".
 std::string NodeName(absl::string_view input);
+
+// How a function refers to each of a node's outputs, and their dtypes.
+std::vector<std::string> OutputNames(const tf::NodeDef& node);
+tf::DataTypeVector OutputTypes(const tf::NodeDef& node);
+
+// What the function gives as its result number `i`.
+const std::string& ResultOf(const tf::FunctionDef& function, int i);
+
+// Whether a loop's body gives its argument number `i` back unchanged.
+bool PassesThrough(const tf::FunctionDef& body, int i);
+
+// Empties the function's list of nodes, for a pass to add them again with others in between.
+google::protobuf::RepeatedPtrField<tf::NodeDef> TakeNodes(tf::FunctionDef& function);
+
+// Passes one more resource to a loop or a branch. Its functions must get an argument for it.
+void PassResource(tf::NodeDef& node, const std::string& handle);
 
 void AddFunctions(Functions functions, const tf::StackTracesMap& traces,
                   tf::FunctionLibraryDefinition& library);
 
 bool IsLoop(const tf::NodeDef& node);
 bool IsBranch(const tf::NodeDef& node);
+inline bool IsControlFlow(const tf::NodeDef& node) { return IsLoop(node) || IsBranch(node); }
+
+// The functions that are compiled with a loop or a branch; none for any other node. A loop's body
+// comes before its condition.
+std::vector<tf::FunctionDef*> BodiesOf(Functions& flat, const tf::NodeDef& node);
+
+// Whether the node, or one in its loops and branches at any depth, passes the test.
+bool AnyNodeIn(Functions& flat, const tf::NodeDef& node,
+               const std::function<bool(const tf::NodeDef&)>& test);
+bool AnyNodeIn(Functions& flat, const tf::FunctionDef& function,
+               const std::function<bool(const tf::NodeDef&)>& test);
 
 // Whether flattening gives the node functions of its own.
 bool OwnsFunctions(const tf::NodeDef& node);
@@ -38,9 +69,6 @@ std::vector<tf::NameAttrList*> FunctionAttrs(tf::NodeDef& node);
 // Appends a node whose data inputs are `inputs`.
 tf::NodeDef& AddNode(tf::FunctionDef& function, const std::string& name, const std::string& op,
                      const std::vector<std::string>& inputs = {});
-
-// Keeps the control inputs last.
-void AddDataInput(tf::NodeDef& node, const std::string& input);
 
 void AddArgument(tf::FunctionDef& function, const std::string& name, tf::DataType type);
 void AddResult(tf::FunctionDef& function, const std::string& name, tf::DataType type,

@@ -71,12 +71,7 @@ void CallPython(int64_t key, std::string_view what, const std::vector<Array>& ar
   if (!Python()) {
     throw Error(Code::kFailedPrecondition, what, " calls Python, which needs `import tf_xla_ops`");
   }
-  const SlowWait note([&what] {
-    return Concat(
-        "a call waits for the Python callback of ", what,
-        ". A callback cannot read a variable that its compiled caller writes, because the "
-        "caller holds its lock: pass the value as an argument");
-  });
+  const SlowWait note([&what] { return Concat("a call waits for the Python callback of ", what); });
   if (IsOwnThread() && caller.interruptible())
     return DetachableCall::Make(key, args, results, caller);
   Python()->call(key, args, results);

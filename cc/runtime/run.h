@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "cc/runtime/lender.h"
 #include "cc/runtime/queue/queue.h"
 
 namespace txo {
@@ -49,6 +50,7 @@ class Run {
 
   const Caller caller;
   const int64_t device_ordinal;
+  Lender* lender = nullptr;  // Null if no effect offers variables.
   // The tokens order all access to this.
   std::optional<Error> error;
 };

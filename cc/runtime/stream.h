@@ -6,7 +6,8 @@
 namespace txo {
 
 // The queue of work on which a device runs a program. Copies and fills return before they happen.
-// Their host side is in `memory()`. All of these throw if the device reports an error.
+// Their host side is in `memory()`. All of these throw if the device reports an error. Fetch
+// works on any thread, and the rest on the one that runs the program.
 class Stream {
  public:
   virtual ~Stream() = default;
@@ -19,6 +20,20 @@ class Stream {
 
   // Holds `buffers` until the stream has done all that it has been given so far.
   virtual void KeepUntilDone(std::vector<std::shared_ptr<void>> buffers) = 0;
+
+  // Copies between the device and any host memory, and waits for it.
+  void Fetch(void* host, const void* device, int64_t bytes) {
+    const auto staged = memory().Allocate(bytes);
+    CopyToHost(staged.get(), device, bytes);
+    Synchronize();
+    CopyBytes(host, staged.get(), bytes);
+  }
+  void Store(void* device, const void* host, int64_t bytes) {
+    const auto staged = memory().Allocate(bytes);
+    CopyBytes(staged.get(), host, bytes);
+    CopyToDevice(device, staged.get(), bytes);
+    Synchronize();
+  }
 };
 
 // For a device whose memory is the host's, as TensorFlow's XLA_CPU.

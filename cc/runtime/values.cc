@@ -16,7 +16,7 @@ Memory& Memory::Heap() {
 
 static int64_t AlignedBytes(const Array& value) { return CeilDiv(value.bytes(), 16) * 16; }
 
-int64_t Message::bytes() const {
+int64_t BytesOf(const std::vector<Array>& values) {
   int64_t bytes = 0;
   for (const Array& value : values) bytes += AlignedBytes(value);
   return bytes;

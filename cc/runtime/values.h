@@ -32,13 +32,15 @@ class Memory {
   ~Memory() = default;
 };
 
+int64_t BytesOf(const std::vector<Array>& values);
+
 // Arrays, and whatever keeps their memory alive.
 struct Message {
   std::vector<Array> values;
   std::shared_ptr<void> owner;
   Memory* memory = nullptr;  // Null if the arrays are someone else's.
 
-  int64_t bytes() const;
+  int64_t bytes() const { return BytesOf(values); }
 
   // Uninitialised arrays of the same dtypes and shapes.
   static Message Like(std::vector<Array> values, Memory& memory);

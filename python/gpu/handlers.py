@@ -21,6 +21,7 @@ _DTYPES = ["bool", "bfloat16", "float16", "float32", "float64", "complex64", "co
     f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)
 ]
 _NO_SIZES = np.zeros(0, np.int64)
+_QUEUE = {"route": np.int64(0), "key": "", "channel_input": np.int64(0)}
 
 
 def build(folder: Path) -> Path:
@@ -85,18 +86,24 @@ class Handlers:
         return _call("txo_enter", [token], [])[0]
 
     def send(self, token: Any, value: Any) -> Any:
-        return _staged("txo_send", [token, _NO_SIZES, value], [], [0, 0], True)[0]
+        return _staged("txo_send", [token, _NO_SIZES, value], [], True, **_QUEUE)[0]
 
     def receive(self, token: Any, like: Any) -> tuple[Any, Any]:
         operands = [token, _NO_SIZES, np.True_]
-        token, _, value = _staged("txo_receive", operands, [np.True_, like], [0, 0, 0], False)
+        token, _, value = _staged(
+            "txo_receive", operands, [np.True_, like], False, need=np.int64(0), **_QUEUE
+        )
         return token, value
 
     def host_call(self, token: Any, function: Callable[[Any], Any], value: Any) -> Any:
         site = len(self._callables)
         self._callables[site] = lambda array: [function(array)]
         return _staged(
-            "txo_host_call", [token, _NO_SIZES, value, np.False_], [value], [site, -1], True
+            "txo_host_call",
+            [token, _NO_SIZES, value, np.False_],
+            [value],
+            True,
+            site=np.int64(site),
         )
 
 
@@ -109,7 +116,8 @@ def _call(name: str, operands: list[Any], results_like: list[Any], **attributes:
 
 
 def _staged(
-    name: str, operands: list[Any], results_like: list[Any], options: list[int], synchronize: bool
+    name: str, operands: list[Any], results_like: list[Any], synchronize: bool, **attributes: Any
 ) -> Any:
-    attributes = {"options": np.array(options, np.int64), "key": "", "origin": ""}
-    return _call(f"{name}_staged", operands, results_like, synchronize=synchronize, **attributes)
+    return _call(
+        f"{name}_staged", operands, results_like, synchronize=synchronize, origin="", **attributes
+    )

@@ -3,87 +3,56 @@
 cc/launch asks when a function with jit_compile=True first runs, and again if XLA refuses the
 result. Host nodes whose results have fixed sizes become calls from within the compiled program. If
 others remain, the function becomes a driver that runs them between compiled parts.
+
+The planner knows only what the question says. It may be called on any of TensorFlow's threads, so
+it must run no op.
 """
 
-import re
-from collections.abc import Sequence
-
 import numpy as np
-import tensorflow as tf
 
-from tf_xla_ops import _tf_internals, settings
-from tf_xla_ops._library import ops
-from tf_xla_ops._planner import graph, op_facts, report, split
-from tf_xla_ops._planner.analysis import Options
-from tf_xla_ops._planner.graph import Function
-from tf_xla_ops._planner.normalize import normalize
-from tf_xla_ops._tf_internals import AttrValue, FunctionDefLibrary
-
-_NODE_IN_ERROR = re.compile(r"\{\{node ([^}]+)\}\}")
+from tf_xla_ops import settings
+from tf_xla_ops._planner import diagnostics, passes, serialization
+from tf_xla_ops._planner.dump import Dump
+from tf_xla_ops._planner.graph import OUTSIDE_ATTR, Function
+from tf_xla_ops._planner.message import Answer, Question
+from tf_xla_ops._planner.passes import lessons
 
 
-def flatten(library: FunctionDefLibrary) -> FunctionDefLibrary:
-    with _tf_internals.eager_mode():
-        return FunctionDefLibrary.FromString(
-            ops.txo_flatten(library.SerializeToString()).numpy()[0]
-        )
-
-
-def plan(flat: FunctionDefLibrary, refusals: Sequence[str] = ()) -> tuple[Function, bool]:
-    """The function as it should run, and whether XLA could not have taken it as it was."""
-    function = graph.parse(flat)
-    if settings.keeps_stock("all") and not any(
-        node.op.startswith("Txo") or node.has(graph.OUTSIDE_ATTR) for node in function.walk()
+def plan(question: Question) -> tuple[Function, bool]:
+    """The function as it should run, and whether that is anything new to try."""
+    function = serialization.parse(question.functions)
+    if settings.keeps_all_stock() and not any(
+        node.traits.own or node.has(OUTSIDE_ATTR) for node in function.walk()
     ):
         return function, False
-    changed = normalize(function)
-    options = _options_after(refusals, function)
-    analysis = split.analyze(function, split.entry_facts(function, False), options, in_driver=False)
-    signature = [arg.output for arg in function.args] + function.results
-    if analysis.needs_driver or any(value.dtype == tf.variant for value in signature):
-        driver = split.split(function, split.entry_facts(function, True), options)
-        driver.attrs[graph.DRIVER_ATTR] = graph.attr_value(True)
-        return driver, True
-    split.fold_regions(analysis)
-    return function, changed or any(node.op == "TxoOutsideCall" for node in function.walk())
+    dump = Dump(question.name, function)
+
+    def run(steps: tuple[passes.Pass, ...]) -> bool:
+        changed = False
+        for step in steps:
+            changed |= step(function)
+            dump.after(step.__name__)
+        return changed
+
+    changed = run(passes.REWRITES)
+    learnt = lessons.learn(function, question.refusals)
+    if learnt.retreat == lessons.Retreat.GIVE_UP:
+        return function, False
+    changed |= run(passes.placing(learnt))
+    return function, changed or bool(question.refusals)
 
 
-def answer_launch(question: np.ndarray, errors: np.ndarray) -> list[np.ndarray]:
-    """The rewritten library, or no bytes if it is to stay as it is; see cc/launch/plan.cc."""
-    flat = FunctionDefLibrary.FromString(question.tobytes())
-    refusals = errors.tobytes().decode(errors="replace").split("\0") if errors.size else []
-    function, changed = plan(flat, refusals)
-    if changed:
-        report.announce(flat.function[0].signature.name, function, refusals)
-    answer = graph.serialize(function, flat).SerializeToString() if changed else b""
-    return [np.frombuffer(answer, np.uint8)]
+def answer(question: Question) -> Answer:
+    function, changed = plan(question)
+    if not changed:
+        return Answer()
+    if settings.is_strict() and diagnostics.automatic_nodes(function):
+        if not question.has_sources:
+            return Answer(library_folders=diagnostics.LIBRARY_FOLDERS)
+        raise settings.HostRegionError(diagnostics.strict_error(question, function))
+    functions = serialization.serialize(function, question.functions)
+    return Answer(functions, diagnostics.notice(question, function))
 
 
-def attach_plan_if_saving(traced: tf.Graph, must_compile: bool) -> None:
-    """A function that is being saved takes its plan along, for programs that load no Python.
-
-    It goes on a node, because TensorFlow refuses to load a function with an unknown attribute.
-    """
-    if not (must_compile and _tf_internals.in_save_context() and traced.get_operations()):
-        return
-    flat = flatten(_tf_internals.library_of_graph(traced))
-    function, changed = plan(flat)
-    if changed and not any(node.op in op_facts.PYTHON_CALLS for node in function.walk()):
-        saved = AttrValue(s=graph.serialize(function, flat).SerializeToString())
-        _tf_internals.set_attr(traced.get_operations()[-1], graph.SAVED_PLAN_ATTR, saved)
-
-
-def _options_after(refusals: Sequence[str], function: Function) -> Options:
-    """An error names a node and the loops around it: blame the innermost that is not blamed yet."""
-    nodes = {node.name: node for node in function.walk()} if refusals else {}
-    options = Options(refused=(refused := set[str]()))
-    for refusal in refusals:
-        named = [
-            name
-            for name in _NODE_IN_ERROR.findall(refusal)
-            if name in nodes and name not in refused
-        ]
-        named.sort(key=lambda name: nodes[name].op in op_facts.CONTROL_FLOW)
-        refused.update(named[:1])
-        options.exact_sizes |= not named
-    return options
+def answer_launch(question: np.ndarray) -> list[np.ndarray]:
+    return [np.frombuffer(answer(Question.parse(question.tobytes())).serialize(), np.uint8)]

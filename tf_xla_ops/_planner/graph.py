@@ -1,23 +1,69 @@
-"""Flat functions (see cc/passes/flatten.h) as Python objects, and back."""
+"""The graph that all passes work on."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, IntEnum
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_xla_ops import _tf_internals
-from tf_xla_ops._planner import op_facts
-from tf_xla_ops._tf_internals import AttrValue, FunctionDef, FunctionDefLibrary, NodeDef
+from tf_xla_ops._compat import private
+from tf_xla_ops._compat.private import AttrValue, NodeDef
+from tf_xla_ops._planner import traits
 
 # Shared with cc/passes/functions.h.
+FLAT_ATTR = "_txo_flat"  # On a function: flattening has made it.
 DRIVER_ATTR = "_txo_driver"  # On a function: it runs uncompiled.
 PART_ATTR = "_txo_part"  # On a function: a driver calls it, and it has been planned.
 VARYING_ATTR = "_txo_varying"  # On a part: the arguments that may be padded to a bucket.
-SAVED_PLAN_ATTR = "_txo_plan"  # On a saved function's node: its plan, for programs without Python.
-ORIGIN_ATTR = "_txo_origin"  # The function, and the node in it, that this was copied from.
 OUTSIDE_ATTR = "_txo_outside"  # On a node: the user wants it on the host.
+SHAPES_ATTR = "_txo_shapes"  # On a node or an argument: the shapes that hold for every call.
+SOURCE_ATTR = "_txo_source"  # On a node: the user's line that made it.
+SAVED_ANSWER_ATTR = "_txo_answer"  # On a saved function's node: its plan, for use without Python.
+# Shared with cc/lowering.
+STOCK_OP_ATTR = "_txo_stock_op"  # On a node: the op that the user wrote.
 SHOWN_ATTR = "_txo_shown"  # On an Assert's call: how many elements of each value its message shows.
+
+
+class Reason(Enum):
+    """Why a node runs on the host."""
+
+    ASKED = "outside_compilation asks for it"
+    NO_KERNEL = "XLA has no kernel for it"
+    STRINGS = "it handles strings"
+    CHECK = "a check reports its failure from the host"
+    UNKNOWN_SHAPE = "the size of its result depends on data"
+    NEEDS_CONSTANT = "XLA needs one of its inputs at compile time, and that depends on data"
+    DYNAMIC_INPUT = "XLA gets it wrong for sizes that depend on data"
+    WRONG_FOR_DTYPE = "XLA gets it wrong for this dtype"
+    GROWING_LIST = "XLA cannot grow a TensorArray"
+    SHARED_HANDLE = "it shares a list or another handle with the host"
+    UNUSABLE_VARIABLE = "its variable has no value yet, or is passed twice"
+    MAY_RESIZE = "it may change the shape of a variable"
+    HOST_INSIDE = "its body needs the host between compiled parts"
+    REFUSED = "XLA refused it"
+
+
+class Known(IntEnum):
+    """When a tensor's value is known."""
+
+    AT_COMPILE_TIME = 0
+    PER_CALL = 1  # It follows from arguments, so XLA can have it by compiling for each value.
+    AT_RUN_TIME = 2
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What the planner expects of a value; see passes/sizes.py."""
+
+    known: Known = Known.AT_RUN_TIME
+    varying: bool = False  # Its shape depends on data.
+    sized: bool = False  # Its value derives from such a shape.
+    # The compiled nodes at which those sizes arise. Within their part, XLA pads them.
+    sources: frozenset["Node"] = frozenset()
+    exact: bool = False  # It comes from a part that is compiled for each size anyway.
+    variable: bool = False
+    unusable: bool = False  # A variable that XLA cannot be given in this call.
 
 
 class Value(NamedTuple):
@@ -30,8 +76,16 @@ class Value(NamedTuple):
 
     @property
     def shape(self) -> tf.TensorShape:
-        """As far as it was known when the function was traced."""
+        """As far as it is the same in every call. For a variable, that of its value."""
         return self.node.shapes[self.port]
+
+    @property
+    def facts(self) -> Facts:
+        return self.node.facts[self.port]
+
+    @property
+    def has_open_shape(self) -> bool:
+        return self.dtype not in (tf.variant, tf.resource) and not self.shape.is_fully_defined()
 
 
 class Node:
@@ -46,11 +100,19 @@ class Node:
     ) -> None:
         self.definition = definition
         self.op: str = definition.op
+        self.traits = traits.of(self.op)
         self.inputs = list(inputs)
-        self.dtypes = list(op_facts.output_dtypes(definition) if dtypes is None else dtypes)
+        self.dtypes = list(traits.output_dtypes(definition) if dtypes is None else dtypes)
         # The bodies of a loop, branch or call, by attribute.
         self.functions: dict[str, list[Function]] = {}
+        self.is_variable = False
         self._shapes = None if shapes is None else list(shapes)
+
+        # Placement decides these.
+        self.facts = [Facts()] * len(self.dtypes)
+        self.host: Reason | None = None
+        # If it needs exact sizes: the nodes that must be in an earlier part for that.
+        self.exact_after: frozenset[Node] | None = None
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.name}>"
@@ -68,7 +130,7 @@ class Node:
         definition = NodeDef(
             op=op, name=name, attr={key: attr_value(v) for key, v in attrs.items()}
         )
-        for attr in _tf_internals.find_op(op).attr:
+        for attr in private.find_op(op).attr:
             if attr.name not in attrs and attr.HasField("default_value"):
                 definition.attr[attr.name].CopyFrom(attr.default_value)
         return cls(
@@ -103,14 +165,34 @@ class Node:
         return [function for functions in self.functions.values() for function in functions]
 
     @property
+    def is_loop(self) -> bool:
+        return self.traits.control == "loop"
+
+    @property
+    def body_inputs(self) -> list[Value]:
+        """What the bodies get. A branch's first input only picks one."""
+        return self.inputs[self.traits.control == "branch" :]
+
+    @property
+    def passed_through(self) -> list[bool]:
+        """For each of `body_inputs`, whether it is the same each time that a body runs."""
+        if not self.is_loop:
+            return [True] * len(self.body_inputs)
+        (body,) = self.functions["body"]
+        return [result == arg.output for arg, result in zip(body.args, body.results, strict=True)]
+
+    @property
     def shapes(self) -> list[tf.TensorShape]:
         if self._shapes is None:
-            traced = self.traced_op()
-            known = [output.shape for output in traced.outputs] if traced else []
-            if not known and self.has("_output_shapes"):
-                known = [tf.TensorShape(shape) for shape in self.attr("_output_shapes").list.shape]
+            known = [tf.TensorShape(shape) for shape in self.attr(SHAPES_ATTR).list.shape]
             self._shapes = known + [tf.TensorShape(None)] * (len(self.dtypes) - len(known))
         return self._shapes
+
+    def walk(self) -> Iterator["Node"]:
+        """This node, and all in its bodies."""
+        yield self
+        for body in self.bodies:
+            yield from body.walk()
 
     def has(self, attr: str) -> bool:
         return attr in self.definition.attr
@@ -124,18 +206,9 @@ class Node:
     def constant_value(self) -> Any:
         return tf.make_ndarray(self.attr("value").tensor) if self.op == "Const" else None
 
-    def traced_op(self) -> tf.Operation | None:
-        """The op that Python made, which knows shapes and source lines."""
-        origin = [name.decode() for name in self.attr(ORIGIN_ATTR).list.s]
-        graph = _tf_internals.graph_of(origin[0]) if origin else None
-        try:
-            return graph and graph.get_operation_by_name(origin[1])
-        except KeyError:  # Graph optimisation has added the node.
-            return None
-
     def standing_for(self, other: "Node") -> "Node":
-        """Takes over the origin of the node that this replaces or serves."""
-        for attr in (ORIGIN_ATTR, OUTSIDE_ATTR):
+        """Takes over the source line and the user's wishes of a node that this replaces or serves."""
+        for attr in (SOURCE_ATTR, OUTSIDE_ATTR):
             if other.has(attr):
                 self.set_attr(attr, other.attr(attr))
         return self
@@ -144,6 +217,7 @@ class Node:
         """Shares the definition."""
         other = Node(self.definition, inputs, self.dtypes, self._shapes)
         other.functions = dict(self.functions)
+        other.facts, other.host = list(self.facts), self.host
         return other
 
 
@@ -156,12 +230,40 @@ class Function:
     results: list[Value]
     attrs: dict[str, AttrValue] = field(default_factory=dict)
 
+    # Placement decides these.
+    splits: bool = False  # It becomes a driver, which runs on the host around compiled parts.
+    regions: list[list[Node]] = field(default_factory=list)  # Host nodes that compiled code calls.
+
     def walk(self) -> Iterator[Node]:
         """All nodes, also those of loops, branches and calls."""
         for node in self.nodes:
-            yield node
-            for body in node.bodies:
-                yield from body.walk()
+            yield from node.walk()
+
+    def planned_functions(self) -> Iterator["Function"]:
+        """Its loops' and branches' bodies and then itself, without what is to stay on the host."""
+        for node in self.nodes:
+            if node.traits.is_control_flow and not node.has(OUTSIDE_ATTR):
+                for body in node.bodies:
+                    yield from body.planned_functions()
+        yield self
+
+    def users(self) -> dict[Value, list[Node | None]]:
+        """None stands for the function's results."""
+        users: dict[Value, list[Node | None]] = {}
+        for node in self.nodes:
+            for value in node.inputs:
+                users.setdefault(value, []).append(node)
+        for value in self.results:
+            users.setdefault(value, []).append(None)
+        return users
+
+    def ancestors(self, values: Sequence[Value]) -> set[Node]:
+        """The nodes that these values come from, at any distance."""
+        needed = {value.node for value in values}
+        for node in reversed(self.nodes):
+            if node in needed:
+                needed.update(value.node for value in node.inputs)
+        return needed
 
     def replace_uses(self, replacements: dict[Value, Value]) -> None:
         def final(value: Value) -> Value:
@@ -190,86 +292,3 @@ def attr_value(value: Any) -> AttrValue:
     if isinstance(value, str):
         return AttrValue(s=value.encode())
     return AttrValue(b=value) if isinstance(value, bool) else AttrValue(i=value)
-
-
-def parse(library: FunctionDefLibrary) -> Function:
-    """The library's first function."""
-    definitions = {function.signature.name: function for function in library.function}
-    return _parse_function(library.function[0], definitions)
-
-
-def _parse_function(definition: FunctionDef, definitions: dict[str, FunctionDef]) -> Function:
-    origin = definition.attr.get(ORIGIN_ATTR)
-    traced = _tf_internals.graph_of(origin.s.decode()) if origin else None
-    values: dict[str, Value] = {}
-    function = Function([], [], [], dict(definition.attr))
-    for i, arg in enumerate(definition.signature.input_arg):
-        known = traced is not None and len(traced.inputs) == len(definition.signature.input_arg)
-        function.args.append(
-            Node.argument(
-                tf.as_dtype(arg.type), traced.inputs[i].shape if traced and known else None
-            )
-        )
-        values[arg.name] = function.args[-1].output
-    for node_def in definition.node_def:
-        node = Node(node_def, [values[name] for name in node_def.input])
-        values.update(
-            zip(op_facts.output_names(node_def, node_def.name), node.outputs, strict=True)
-        )
-        if node.op in op_facts.CONTROL_FLOW or node.op == "TxoOutsideCall":
-            for attr in op_facts.function_attrs(node.op):
-                callees = node.attr(attr).list.func or [node.attr(attr).func]
-                node.functions[attr] = [
-                    _parse_function(definitions[f.name], definitions) for f in callees
-                ]
-        function.nodes.append(node)
-    function.results = [values[definition.ret[arg.name]] for arg in definition.signature.output_arg]
-    return function
-
-
-def serialize(function: Function, source: FunctionDefLibrary) -> FunctionDefLibrary:
-    """`function` under the name of the first in `source`, with what else it needs from there."""
-    library = FunctionDefLibrary()
-    name = source.function[0].signature.name
-    _serialize_function(function, name, name, library)
-    library.function.extend(f for f in source.function[1:] if ORIGIN_ATTR not in f.attr)
-    return library
-
-
-def _serialize_function(
-    function: Function, name: str, entry: str, library: FunctionDefLibrary
-) -> None:
-    definition = library.function.add(signature={"name": name}, attr=function.attrs)
-    names: dict[Value, str] = {}
-    for i, arg in enumerate(function.args):
-        names[arg.output] = f"txo_arg_{i}"
-        definition.signature.input_arg.add(
-            name=names[arg.output], type=arg.dtypes[0].as_datatype_enum
-        )
-    taken = set(names.values())
-    for node in function.nodes:
-        node_def = definition.node_def.add()
-        node_def.CopyFrom(node.definition)
-        while node_def.name in taken:
-            node_def.name += "_"
-        taken.add(node_def.name)
-        node_def.input[:] = [names[value] for value in node.inputs]
-        names.update(zip(node.outputs, op_facts.output_names(node_def, node_def.name), strict=True))
-        for attr, bodies in node.functions.items():
-            node_def.attr[attr].Clear()
-            for body in bodies:
-                callee = (
-                    node_def.attr[attr].list.func.add()
-                    if attr == "branches"
-                    else node_def.attr[attr].func
-                )
-                # A part's name sets its random stream apart; other names fit any trace.
-                callee.name = (
-                    f"{entry if PART_ATTR in body.attrs else 'txo'}_part_{len(library.function)}"
-                )
-                _serialize_function(body, callee.name, entry, library)
-    for i, value in enumerate(function.results):
-        definition.signature.output_arg.add(
-            name=f"txo_result_{i}", type=value.dtype.as_datatype_enum
-        )
-        definition.ret[f"txo_result_{i}"] = names[value]

@@ -63,6 +63,7 @@ class DriverStream : public Stream {
   Memory& memory() override { return memory_; }
 
   void CopyToHost(void* host, const void* device, int64_t bytes) override {
+    const CurrentContext current(context_);
     driver().cuMemcpyDtoHAsync_v2(host, cuda::DevicePointer(device), bytes, stream_);
   }
   void CopyToDevice(void* device, const void* host, int64_t bytes) override {
@@ -71,7 +72,10 @@ class DriverStream : public Stream {
   void Fill(void* device, uint8_t byte, int64_t bytes) override {
     driver().cuMemsetD8Async(cuda::DevicePointer(device), byte, bytes, stream_);
   }
-  void Synchronize() override { driver().cuStreamSynchronize(stream_); }
+  void Synchronize() override {
+    const CurrentContext current(context_);
+    driver().cuStreamSynchronize(stream_);
+  }
 
   void KeepUntilDone(std::vector<std::shared_ptr<void>> buffers) override {
     std::lock_guard lock(mutex_);

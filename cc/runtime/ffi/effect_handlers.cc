@@ -62,10 +62,10 @@ class BufferSink : public Sink {
   const Call& call_;
 };
 
-std::shared_ptr<Queue> QueueOf(const Call& call) {
-  const Route route = call.option<Route>(0);
-  auto queue = route == Route::kByHandle ? call.run->QueueOfInput(call.options[1])
-                                         : FindQueue(route, call.run->device_ordinal, call.key);
+std::shared_ptr<Queue> QueueOf(const target::QueueAddress& address, const Call& call) {
+  auto queue = address.route == Route::kByHandle
+                   ? call.run->QueueOfInput(address.channel_input)
+                   : FindQueue(address.route, call.run->device_ordinal, address.key);
   if (queue && call.staging) queue->PreferMemory(call.staging->memory);
   return queue;
 }
@@ -83,8 +83,8 @@ bool ReceiveWithoutCopy(Call& call, const Message& message) {
 
 }  // namespace
 
-bool ServeSend(Call& call) {
-  const auto queue = QueueOf(call);
+bool Serve(const target::Send& attributes, Call& call) {
+  const auto queue = QueueOf(attributes, call);
   if (!queue) return true;
   LiveValues live(call, call.args.size() - 1);
   Memory& memory = queue->MemoryFor(live.values);
@@ -94,7 +94,7 @@ bool ServeSend(Call& call) {
   return queue->Push(message, call.run->caller) == Outcome::kDone;
 }
 
-bool ServeReceive(Call& call) {
+bool Serve(const target::Receive& attributes, Call& call) {
   const Array* buffers = call.results.data() + 1;
   const size_t count = call.results.size() - 1;
   Message message;
@@ -102,7 +102,7 @@ bool ServeReceive(Call& call) {
   if (*call.args[1].as<bool>()) {
     auto specs = SpecsOf(call.results, 1);
     SetLiveShapes(specs, call.args[0]);
-    outcome = QueueOf(call)->Pop(specs, call.option<Need>(2), call.run->caller, message);
+    outcome = QueueOf(attributes, call)->Pop(specs, attributes.need, call.run->caller, message);
   }
   if (outcome == Outcome::kWouldBlock) return false;
   *call.results[0].as<bool>() = outcome == Outcome::kDone;
@@ -117,20 +117,20 @@ bool ServeReceive(Call& call) {
   return true;
 }
 
-bool ServeClose(Call& call) {
-  QueueOf(call)->Close();
+bool Serve(const target::Close& attributes, Call& call) {
+  QueueOf(attributes, call)->Close();
   return true;
 }
 
-bool ServeHostCall(Call& call) {
+bool Serve(const target::HostCall& attributes, Call& call) {
   if (*call.args.back().as<bool>()) return true;
   if (!ThreadMayBlock()) return false;
   BufferSink results(call);
-  call.run->CallHost(call.options[0], call.options + 1,
+  call.run->CallHost(attributes.site, attributes.inputs.data,
                      LiveValues(call, call.args.size() - 2).values, results);
   return true;
 }
 
-bool ServePoll(Call&) { return true; }
+bool Serve(const target::Poll&, Call&) { return true; }
 
 }  // namespace txo

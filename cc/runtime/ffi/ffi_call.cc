@@ -17,22 +17,44 @@ static Array ArrayOf(const ffi::AnyBuffer& buffer) {
   return array;
 }
 
+void ReadAttribute(const ffi::Dictionary& attributes, std::string_view name, Integers& value) {
+  if (!attributes.contains(name)) return;
+  ffi::Span<const int64_t> list;
+  ReadAttribute(attributes, name, list);
+  value = {list.begin(), list.size()};
+}
+
 FfiCall::FfiCall(ffi::RemainingArgs args, ffi::RemainingRets results,
-                 ffi::Span<const int64_t> options, std::string_view key, std::string_view origin,
-                 bool has_token)
-    : call{{}, {}, options.begin(), key, origin} {
+                 const ffi::Dictionary& attributes, bool has_token) {
   if (has_token) {
     token_in = args.get<ffi::AnyBuffer>(0)->typed_data<int64_t>();
     token_out = results.get<ffi::AnyBuffer>(0).value()->typed_data<int64_t>();
+    ReadAttribute(attributes, "origin", call.origin);
+    ReadAttribute(attributes, "variables", call.variable_inputs);
   }
-  call.args.reserve(args.size());
+  const size_t first_variable = args.size() - call.variable_inputs.size;
+  call.args.reserve(first_variable - has_token);
+  call.variables.reserve(call.variable_inputs.size);
   call.results.reserve(results.size() - has_token);
-  for (size_t i = has_token; i < args.size(); ++i) {
+  for (size_t i = has_token; i < first_variable; ++i) {
     call.args.push_back(ArrayOf(args.get<ffi::AnyBuffer>(i).value()));
+  }
+  for (size_t i = first_variable; i < args.size(); ++i) {
+    call.variables.push_back(args.get<ffi::AnyBuffer>(i)->untyped_data());
   }
   for (size_t i = has_token; i < results.size(); ++i) {
     call.results.push_back(ArrayOf(*results.get<ffi::AnyBuffer>(i).value()));
   }
+}
+
+void ServeRefresh(Run* run, ffi::RemainingRets results, const ffi::Dictionary& attributes,
+                  Stream* stream) {
+  if (!run || run->error || !run->lender->has_lent()) return;
+  run->error = Attempt([&] {
+    const auto refresh = AttributesOf<target::Refresh>(attributes);
+    void* buffer = results.get<ffi::AnyBuffer>(1).value()->untyped_data();
+    run->lender->Refresh(refresh.input, buffer, refresh.lasting, stream);
+  });
 }
 
 }  // namespace txo

@@ -9,25 +9,36 @@ namespace txo {
 
 namespace ffi = xla::ffi;
 
-// The operands and attributes that every custom call has.
-inline auto BindCall() {
-  return ffi::Ffi::Bind()
-      .RemainingArgs()
-      .RemainingRets()
-      .Attr<ffi::Span<const int64_t>>("options")
-      .Attr<std::string_view>("key")
-      .Attr<std::string_view>("origin");
-}
+inline auto BindCall() { return ffi::Ffi::Bind().RemainingArgs().RemainingRets().Attrs(); }
 
 inline ffi::Error FfiErrorOf(const std::optional<Error>& error) {
   if (!error) return ffi::Error::Success();
   return ffi::Error(static_cast<ffi::ErrorCode>(error->code()), error->what());
 }
 
-// A custom call's buffers, with the tokens set apart.
+// Throws if the attribute is missing or has another type. Enums travel as int64.
+template <typename T>
+void ReadAttribute(const ffi::Dictionary& attributes, std::string_view name, T& value) {
+  auto found = attributes.get<std::conditional_t<std::is_enum_v<T>, int64_t, T>>(name);
+  if (!found.has_value()) throw Error(Code::kInternal, found.error().message());
+  value = static_cast<T>(*found);
+}
+
+// An empty list is left out, because it would have no element type.
+void ReadAttribute(const ffi::Dictionary& attributes, std::string_view name, Integers& value);
+
+template <typename Target>
+Target AttributesOf(const ffi::Dictionary& dictionary) {
+  Target attributes{};
+  attributes.VisitAttributes(
+      [&](std::string_view name, auto& value) { ReadAttribute(dictionary, name, value); });
+  return attributes;
+}
+
+// A custom call's buffers, with the tokens and variables set apart.
 struct FfiCall {
-  FfiCall(ffi::RemainingArgs args, ffi::RemainingRets results, ffi::Span<const int64_t> options,
-          std::string_view key, std::string_view origin, bool has_token);
+  FfiCall(ffi::RemainingArgs args, ffi::RemainingRets results, const ffi::Dictionary& attributes,
+          bool has_token);
 
   Call call;
   const int64_t* token_in = nullptr;
@@ -36,18 +47,22 @@ struct FfiCall {
 
 // Serves a call for `call.run`, which may be null or have failed already. An error goes to the run,
 // and leaves zeros as results. Returns the next token, or nothing if `serve` has to run again.
-template <typename Serve>
-std::optional<int64_t> ServeForRun(Call& call, const Serve& serve) {
+template <typename Work>
+std::optional<int64_t> ServeForRun(Call& call, const Work& serve) {
   Run* run = call.run;
   if (run && !run->error) {
     bool done = true;
-    const auto error = Attempt([&] { done = serve(call); });
+    const auto error = Attempt([&] { done = serve(); });
     if (!error) return done ? std::optional(run->token()) : std::nullopt;
     run->error = Error(error->code(), error->what(), call.origin);
   }
   for (const Array& result : call.results) ZeroBytes(result.data, result.bytes());
   return 0;
 }
+
+// Serves target::Refresh, whose value is the second of `results`. `run` may be null.
+void ServeRefresh(Run* run, ffi::RemainingRets results, const ffi::Dictionary& attributes,
+                  Stream* stream);
 
 }  // namespace txo
 

@@ -19,54 +19,62 @@ class XlaWorkers : public WorkQueue {
   ffi::ThreadPool& pool_;
 };
 
-template <void (*kServe)(Call&), bool kHasToken>
+template <typename Target>
 ffi::Error HandleArrays(ffi::RemainingArgs args, ffi::RemainingRets results,
-                        ffi::Span<const int64_t> options, std::string_view key,
-                        std::string_view origin, ffi::ThreadPool pool) {
-  FfiCall decoded(args, results, options, key, origin, kHasToken);
-  XlaWorkers workers(pool);
-  decoded.call.workers = &workers;
-  if (!kHasToken) return FfiErrorOf(Attempt([&] { kServe(decoded.call); }));
-  decoded.call.run = Run::FromToken(*decoded.token_in);
-  *decoded.token_out = *ServeForRun(decoded.call, [](Call& call) { return kServe(call), true; });
-  return ffi::Error::Success();
+                        ffi::Dictionary attributes, ffi::ThreadPool pool) {
+  return FfiErrorOf(Attempt([&] {
+    FfiCall decoded(args, results, attributes, Target::kHasToken);
+    XlaWorkers workers(pool);
+    decoded.call.workers = &workers;
+    const auto serve = [&] { return Serve(AttributesOf<Target>(attributes), decoded.call), true; };
+    if (!Target::kHasToken) return void(serve());
+    decoded.call.run = Run::FromToken(*decoded.token_in);
+    *decoded.token_out = *ServeForRun(decoded.call, serve);
+  }));
 }
 
-template <void (*kServe)(Call&), bool kHasToken>
+template <typename Target>
 XLA_FFI_Error* ArrayTarget(XLA_FFI_CallFrame* frame) {
-  static auto* handler =
-      BindCall().Ctx<ffi::ThreadPool>().To(HandleArrays<kServe, kHasToken>).release();
+  static auto* handler = BindCall().Ctx<ffi::ThreadPool>().To(HandleArrays<Target>).release();
   return handler->Call(frame);
 }
 
-bool TryEffect(bool (*serve)(Call&), FfiCall& decoded) {
-  decoded.call.run = Run::FromToken(*decoded.token_in);
-  const auto token = ServeForRun(decoded.call, [&](Call& call) {
-    call.run->caller.CheckStillWanted();
-    return serve(call);
-  });
-  if (token) *decoded.token_out = *token;
-  return token.has_value();
-}
+template <typename Effect>
+struct EffectCall : FfiCall {
+  EffectCall(ffi::RemainingArgs args, ffi::RemainingRets results, ffi::Dictionary dictionary)
+      : FfiCall(args, results, dictionary, true), attributes(AttributesOf<Effect>(dictionary)) {}
+
+  // Returns false, having done nothing, if it has to wait and this thread must not.
+  bool Try() {
+    call.run = Run::FromToken(*token_in);
+    const auto token = ServeForRun(call, [&] {
+      call.run->caller.CheckStillWanted();
+      return ServeAndLend(attributes, call);
+    });
+    if (token) *token_out = *token;
+    return token.has_value();
+  }
+
+  Effect attributes;
+};
 
 // A future costs as much as a small effect, so there is one only for an effect that has to wait.
-template <bool (*kServe)(Call&)>
+template <typename Effect>
 XLA_FFI_Error* EffectTarget(XLA_FFI_CallFrame* frame) {
   static thread_local bool has_to_wait;
-  static auto* at_once = BindCall()
-                             .To([](auto... parts) {
-                               FfiCall decoded(parts..., true);
-                               has_to_wait = !TryEffect(kServe, decoded);
-                               return ffi::Error::Success();
-                             })
-                             .release();
+  static auto* at_once =
+      BindCall()
+          .To([](auto... parts) {
+            return FfiErrorOf(Attempt([&] { has_to_wait = !EffectCall<Effect>(parts...).Try(); }));
+          })
+          .release();
   static auto* elsewhere =
       BindCall()
           .To([](auto... parts) {
             ffi::Promise promise;
             ffi::Future future(promise);
-            RunOnOwnThread([decoded = FfiCall(parts..., true), promise]() mutable {
-              TryEffect(kServe, decoded);
+            RunOnOwnThread([effect = EffectCall<Effect>(parts...), promise]() mutable {
+              effect.Try();
               // The rest of the program runs on this thread.
               promise.SetAvailable();
             });
@@ -78,12 +86,26 @@ XLA_FFI_Error* EffectTarget(XLA_FFI_CallFrame* frame) {
   return has_to_wait ? elsewhere->Call(frame) : error;
 }
 
+ffi::Error HandleRefresh(ffi::RemainingArgs args, ffi::RemainingRets results,
+                         ffi::Dictionary attributes) {
+  const int64_t token = *args.get<ffi::AnyBuffer>(0)->typed_data<int64_t>();
+  ServeRefresh(Run::FromToken(token), results, attributes, nullptr);
+  *results.get<ffi::AnyBuffer>(0).value()->typed_data<int64_t>() = token;
+  return ffi::Error::Success();
+}
+
+XLA_FFI_Error* RefreshTarget(XLA_FFI_CallFrame* frame) {
+  static auto* handler = BindCall().To(HandleRefresh).release();
+  return handler->Call(frame);
+}
+
 }  // namespace
 
 std::vector<FfiTarget> CpuTargets() {
-#define TXO_ARRAY(name, has_token) {target::k##name, ArrayTarget<Serve##name, has_token>},
-#define TXO_EFFECT(name) {target::k##name, EffectTarget<Serve##name>},
-  return {TXO_ARRAY_HANDLERS(TXO_ARRAY) TXO_EFFECT_HANDLERS(TXO_EFFECT)};
+#define TXO_ARRAY(name) {target::name::kName, ArrayTarget<target::name>},
+#define TXO_EFFECT(name) {target::name::kName, EffectTarget<target::name>},
+  return {{target::Refresh::kName, RefreshTarget},
+          TXO_ARRAY_TARGETS(TXO_ARRAY) TXO_EFFECT_TARGETS(TXO_EFFECT)};
 }
 
 }  // namespace txo

@@ -7,32 +7,50 @@
 namespace txo {
 namespace {
 
-template <bool (*kServe)(Call&), bool kOnCuda>
-ffi::Error HandleStaged(ffi::RemainingArgs args, ffi::RemainingRets results,
-                        ffi::Span<const int64_t> options, std::string_view key,
-                        std::string_view origin, bool synchronize, void* cuda_stream) {
-  return FfiErrorOf(Attempt([&] {
-    const FfiCall decoded(args, results, options, key, origin, true);
-    HostStream host;
-    ServeStaged(kServe, decoded.call, reinterpret_cast<DeviceToken*>(decoded.token_out),
-                synchronize, kOnCuda ? CudaStream(cuda_stream) : host);
-  }));
+template <typename Effect>
+void HandleStaged(ffi::RemainingArgs args, ffi::RemainingRets results,
+                  const ffi::Dictionary& dictionary, Stream& stream) {
+  const FfiCall decoded(args, results, dictionary, true);
+  const auto attributes = AttributesOf<Effect>(dictionary);
+  bool synchronize;
+  ReadAttribute(dictionary, "synchronize", synchronize);
+  ServeStaged([&](Call& call) { ServeAndLend(attributes, call); }, decoded.call,
+              reinterpret_cast<DeviceToken*>(decoded.token_out), synchronize, stream);
 }
 
-auto BindStaged() { return BindCall().Attr<bool>("synchronize"); }
+template <>
+void HandleStaged<target::Refresh>(ffi::RemainingArgs args, ffi::RemainingRets results,
+                                   const ffi::Dictionary& dictionary, Stream& stream) {
+  Run* run = Run::OnThread::current();
+  if (!run) {
+    int64_t token;
+    stream.Fetch(&token, args.get<ffi::AnyBuffer>(0)->untyped_data(), sizeof(token));
+    run = Run::FromToken(token);
+  }
+  ServeRefresh(run, results, dictionary, &stream);
+}
 
-template <bool (*kServe)(Call&)>
+template <typename Target>
 XLA_FFI_Error* CudaTarget(XLA_FFI_CallFrame* frame) {
   static auto* handler =
-      BindStaged().Ctx<ffi::PlatformStream<void*>>().To(HandleStaged<kServe, true>).release();
+      BindCall()
+          .Ctx<ffi::PlatformStream<void*>>()
+          .To([](auto args, auto results, auto attributes, void* stream) {
+            return FfiErrorOf(Attempt(
+                [&] { HandleStaged<Target>(args, results, attributes, CudaStream(stream)); }));
+          })
+          .release();
   return handler->Call(frame);
 }
 
-template <bool (*kServe)(Call&)>
+template <typename Target>
 XLA_FFI_Error* HostTarget(XLA_FFI_CallFrame* frame) {
   static auto* handler =
-      BindStaged()
-          .To([](auto... parts) { return HandleStaged<kServe, false>(parts..., nullptr); })
+      BindCall()
+          .To([](auto... parts) {
+            HostStream stream;
+            return FfiErrorOf(Attempt([&] { HandleStaged<Target>(parts..., stream); }));
+          })
           .release();
   return handler->Call(frame);
 }
@@ -40,10 +58,10 @@ XLA_FFI_Error* HostTarget(XLA_FFI_CallFrame* frame) {
 }  // namespace
 
 std::vector<FfiTarget> StagedTargets() {
-#define TXO_TARGETS(name)                                                            \
-  {Concat(target::k##name, target::kStagedSuffix), CudaTarget<Serve##name>, "CUDA"}, \
-      {Concat(target::k##name, target::kStagedSuffix), HostTarget<Serve##name>},
-  return {TXO_EFFECT_HANDLERS(TXO_TARGETS)};
+#define TXO_TARGETS(name)                                                                 \
+  {Concat(target::name::kName, target::kStagedSuffix), CudaTarget<target::name>, "CUDA"}, \
+      {Concat(target::name::kName, target::kStagedSuffix), HostTarget<target::name>},
+  return {TXO_EFFECT_TARGETS(TXO_TARGETS) TXO_TARGETS(Refresh)};
 }
 
 }  // namespace txo

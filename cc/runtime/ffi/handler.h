@@ -6,58 +6,71 @@
 #include <vector>
 
 #include "cc/kernels/workers.h"
-#include "cc/runtime/run.h"
+#include "cc/runtime/ffi/targets.h"
 
 namespace txo {
 
 // The host's copies of a call's operands and results, where the originals are on an accelerator.
 struct Staging {
+  Stream& stream;
   Memory& memory;
   std::shared_ptr<void> args_owner = nullptr;
   std::shared_ptr<void> lent = nullptr;  // Owns results that the handler has pointed elsewhere.
 };
 
-// Operands and results leave the tokens out. The attributes belong to the executable.
+// Operands and results leave the tokens and variables out. Attributes belong to the executable.
 struct Call {
   std::vector<Array> args, results;
-  const int64_t* options;
-  std::string_view key, origin;
+  std::string_view origin = {};
+  Integers variable_inputs = {};
+  std::vector<void*> variables = {};
   Run* run = nullptr;          // Null without a token.
   Workers* workers = nullptr;  // Null for an effect.
   Staging* staging = nullptr;  // Null on the CPU.
 
   int64_t live_size(int i) const { return args[0].as<int64_t>()[i]; }
-
-  template <typename Enum>
-  Enum option(int i) const {
-    return static_cast<Enum>(options[i]);
-  }
 };
 
-// X(name in targets.h, whether it has a token)
-#define TXO_ARRAY_HANDLERS(X) \
-  X(SegmentReduce, true)      \
-  X(RowDot, true)             \
-  X(ArgExtreme, false)        \
-  X(Where, false)             \
-  X(WherePadded, true)        \
-  X(Unique, false)            \
-  X(RankIndices, false)       \
-  X(ChangeRows, false)        \
-  X(AddRows, false)           \
-  X(CheckIndices, true)       \
-  X(FailIf, true)
+// X(name in targets.h)
+#define TXO_ARRAY_TARGETS(X) \
+  X(SegmentReduce)           \
+  X(RowDot)                  \
+  X(ArgExtreme)              \
+  X(Where)                   \
+  X(WherePadded)             \
+  X(Unique)                  \
+  X(RankIndices)             \
+  X(ChangeRows)              \
+  X(AddRows)                 \
+  X(CheckIndices)            \
+  X(FailIf)
 
-#define TXO_DECLARE(name, has_token) void Serve##name(Call& call);
-TXO_ARRAY_HANDLERS(TXO_DECLARE)
+#define TXO_DECLARE(name) void Serve(const target::name& attributes, Call& call);
+TXO_ARRAY_TARGETS(TXO_DECLARE)
 #undef TXO_DECLARE
 
 // An effect returns false if it has to wait and ThreadMayBlock() is false. It then runs again.
-#define TXO_EFFECT_HANDLERS(X) X(Send) X(Receive) X(Close) X(HostCall) X(Poll)
+#define TXO_EFFECT_TARGETS(X) X(Send) X(Receive) X(Close) X(HostCall) X(Poll)
 
-#define TXO_DECLARE(name) bool Serve##name(Call& call);
-TXO_EFFECT_HANDLERS(TXO_DECLARE)
+#define TXO_DECLARE(name) bool Serve(const target::name& attributes, Call& call);
+TXO_EFFECT_TARGETS(TXO_DECLARE)
 #undef TXO_DECLARE
+
+// Serves an effect, with the call's variables on offer for as long as it takes.
+template <typename Effect>
+bool ServeAndLend(const Effect& attributes, Call& call) {
+  if (call.variables.empty()) return Serve(attributes, call);
+  Lender& lender = *call.run->lender;
+  if (!ThreadMayBlock()) return !lender.requested() && Serve(attributes, call);
+  const Lender::Offer offer{call.variable_inputs, call.variables.data(),
+                            call.staging ? &call.staging->stream : nullptr,
+                            std::is_same_v<Effect, target::HostCall>};
+  const std::unique_ptr<Lender, void (*)(Lender*)> close(&lender, [](Lender* l) { l->Close(); });
+  lender.Open(offer);
+  Serve(attributes, call);
+  lender.TakeBack();
+  return true;
+}
 
 }  // namespace txo
 

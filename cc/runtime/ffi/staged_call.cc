@@ -9,13 +9,13 @@ class StagedCall {
       : on_device_(on_device),
         token_(token),
         stream_(stream),
-        staging_{stream.memory()},
+        staging_{stream, stream.memory()},
         call_(on_device) {
     call_.run = Run::OnThread::current();
     call_.staging = &staging_;
   }
 
-  void Serve(bool (*serve)(Call&), bool synchronize) {
+  void Serve(const std::function<void(Call&)>& serve, bool synchronize) {
     auto error = Attempt([&] {
       if (call_.run && call_.run->error) return;
       if (synchronize || !call_.run) {
@@ -61,7 +61,7 @@ class StagedCall {
     staging_.args_owner = std::move(message.owner);
   }
 
-  void ServeOnHost(bool (*serve)(Call&)) {
+  void ServeOnHost(const std::function<void(Call&)>& serve) {
     const Message results = Message::Like(on_device_.results, staging_.memory);
     call_.results = results.values;
     // This thread only feeds the stream, so nothing that it waits for can need it.
@@ -93,8 +93,8 @@ class StagedCall {
 
 }  // namespace
 
-void ServeStaged(bool (*serve)(Call&), const Call& on_device, DeviceToken* token, bool synchronize,
-                 Stream& stream) {
+void ServeStaged(const std::function<void(Call&)>& serve, const Call& on_device, DeviceToken* token,
+                 bool synchronize, Stream& stream) {
   StagedCall(on_device, token, stream).Serve(serve, synchronize);
 }
 

@@ -11,8 +11,8 @@ namespace txo {
 // kStagedSuffix in targets.h for `synchronize`.
 //
 // An error goes to the run, and leaves zeros as results. This throws only if it cannot do that.
-void ServeStaged(bool (*serve)(Call&), const Call& on_device, DeviceToken* token, bool synchronize,
-                 Stream& stream);
+void ServeStaged(const std::function<void(Call&)>& serve, const Call& on_device, DeviceToken* token,
+                 bool synchronize, Stream& stream);
 
 }  // namespace txo
 

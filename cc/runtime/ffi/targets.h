@@ -1,55 +1,165 @@
-// The custom calls that lowerings emit and handlers serve.
+// The custom calls that lowerings emit and handlers serve. A struct's fields are the call's
+// attributes, and each call also has `origin`, the text that follows an error's message.
 //
-// Each has the attributes `options` (int64s), `key` and `origin` (text for errors). "Token" means
-// that its first operand and first result are tokens; see run.h. `sizes` is an int64 vector of live
-// sizes, which are below the operands' bounds where a dimension is dynamic.
-#ifndef TXO_RUNTIME_FFI_FFI_TARGETS_H_
-#define TXO_RUNTIME_FFI_FFI_TARGETS_H_
+// A call with a token takes it before its other operands, and gives the next before its results;
+// see run.h. `sizes` is an int64 vector of live sizes, which are below the operands' bounds where a
+// dimension is dynamic.
+#ifndef TXO_RUNTIME_FFI_TARGETS_H_
+#define TXO_RUNTIME_FFI_TARGETS_H_
+
+#include <string_view>
+
+#include "cc/kernels/inplace.h"
+#include "cc/kernels/segment.h"
+#include "cc/runtime/queue/channel.h"
+#include "cc/runtime/run.h"
 
 namespace txo::target {
 
-// Token. (sizes {ids, data rows, segments}, data, ids, [indices], [weights]) -> out.
-// Options {Combiner, Divisor, sorted extremes, IdRule, has indices, has weights, clamp indices}.
-inline constexpr char kSegmentReduce[] = "txo_segment_reduce";
-// Token. (sizes {ids}, left, left indices, right, right indices) -> out. Options {width}.
-inline constexpr char kRowDot[] = "txo_row_dot";
-// (input) -> positions. Options {axis, minimum}.
-inline constexpr char kArgExtreme[] = "txo_arg_extreme";
+// Declares a call's name, and lists its attributes for both the lowering and the handler.
+#define TXO_TARGET(name, has_token, ...)       \
+  static constexpr char kName[] = name;        \
+  static constexpr bool kHasToken = has_token; \
+  template <typename Visitor>                  \
+  void VisitAttributes(Visitor&& attribute) {  \
+    __VA_ARGS__;                               \
+  }
+
+// (sizes {ids, data rows, segments}, data, ids, [indices], [weights]) -> out.
+struct SegmentReduce {
+  Reduction reduction;
+  bool has_indices, has_weights, clamp_indices;
+
+  TXO_TARGET("txo_segment_reduce", true, attribute("combiner", reduction.combiner),
+             attribute("divisor", reduction.ends.divisor),
+             attribute("sorted_extremes", reduction.ends.sorted_extremes),
+             attribute("id_rule", reduction.id_rule), attribute("has_indices", has_indices),
+             attribute("has_weights", has_weights), attribute("clamp_indices", clamp_indices))
+};
+
+// (sizes {ids}, left, left indices, right, right indices) -> out.
+struct RowDot {
+  int64_t width;
+
+  TXO_TARGET("txo_row_dot", true, attribute("width", width))
+};
+
+// (input) -> positions.
+struct ArgExtreme {
+  int64_t axis;
+  bool minimum;
+
+  TXO_TARGET("txo_arg_extreme", false, attribute("axis", axis), attribute("minimum", minimum))
+};
+
 // (condition) -> (coordinates, count).
-inline constexpr char kWhere[] = "txo_where";
-// Token. (condition, fill) -> coordinates.
-inline constexpr char kWherePadded[] = "txo_where_padded";
+struct Where {
+  TXO_TARGET("txo_where", false)
+};
+
+// (condition, fill) -> coordinates.
+struct WherePadded {
+  TXO_TARGET("txo_where_padded", true)
+};
+
 // (sizes {elements}, input) -> (count, values, positions, [counts]).
-inline constexpr char kUnique[] = "txo_unique";
-// (sizes {indices}, indices) -> (count, values, positions), in rising order. Options {limit}.
-inline constexpr char kRankIndices[] = "txo_rank_indices";
-// (sizes {indices, rows}, x, indices, values) -> x, in the same buffer. Options {RowChange}.
-inline constexpr char kChangeRows[] = "txo_change_rows";
+struct Unique {
+  TXO_TARGET("txo_unique", false)
+};
+
+// (sizes {indices}, indices) -> (count, values, positions), in rising order.
+struct RankIndices {
+  int64_t limit;
+
+  TXO_TARGET("txo_rank_indices", false, attribute("limit", limit))
+};
+
+// (sizes {indices, rows}, x, indices, values) -> x, in the same buffer.
+struct ChangeRows {
+  RowChange change;
+
+  TXO_TARGET("txo_change_rows", false, attribute("change", change))
+};
+
 // (sizes {ids}, x, ids, source, indices, weights) -> x, in the same buffer.
-inline constexpr char kAddRows[] = "txo_add_rows";
-// Token. (sizes {indices, limit}, indices). The key is the indices' name.
-inline constexpr char kCheckIndices[] = "txo_check_indices";
-// Token. (failed, numbers). Fails with the key, in which each "{}" stands for the next number.
-inline constexpr char kFailIf[] = "txo_fail_if";
-// Token. Returns 0 if the run has failed.
-inline constexpr char kPoll[] = "txo_poll";
+struct AddRows {
+  TXO_TARGET("txo_add_rows", false)
+};
 
-// For the rest, `sizes` holds every dimension of the values, or nothing if all are static.
+// (sizes {indices, limit}, indices).
+struct CheckIndices {
+  std::string_view what;
 
-// Token. (sizes, values...). Options {Route, channel's input}.
-inline constexpr char kSend[] = "txo_send";
-// Token. (sizes, wanted) -> (received, values...). Options {Route, channel's input, Need}.
-inline constexpr char kReceive[] = "txo_receive";
-// Token. Options {Route, channel's input}.
-inline constexpr char kClose[] = "txo_close";
-// Token. (sizes, values..., skip) -> values. Options {site, inputs...}; see Run::CallHost.
-inline constexpr char kHostCall[] = "txo_host_call";
+  TXO_TARGET("txo_check_indices", true, attribute("what", what))
+};
 
-// On an accelerator only the effects, from kPoll on, are custom calls, under their names with this
-// suffix. The token is a DeviceToken, changed in place. If their further attribute `synchronize` is
+// (failed, numbers). Each "{}" in the message stands for the next number.
+struct FailIf {
+  std::string_view message;
+
+  TXO_TARGET("txo_fail_if", true, attribute("message", message))
+};
+
+// The rest are effects. For them, `sizes` holds every dimension of the values, or nothing if all
+// are static. An effect may have the further attribute `variables`: the inputs of the function
+// whose current values follow its operands, for the host to borrow; see Lender.
+
+// Gives 0 as the token if the run has failed.
+struct Poll {
+  TXO_TARGET("txo_poll", true)
+};
+
+struct QueueAddress {
+  Route route;
+  std::string_view key;
+  int64_t channel_input = -1;  // For Route::kByHandle, which input of the function the channel is.
+
+  template <typename Visitor>
+  void VisitAddress(Visitor&& attribute) {
+    attribute("route", route), attribute("key", key), attribute("channel_input", channel_input);
+  }
+};
+
+// (sizes, values...).
+struct Send : QueueAddress {
+  TXO_TARGET("txo_send", true, VisitAddress(attribute))
+};
+
+// (sizes, wanted) -> (received, values...).
+struct Receive : QueueAddress {
+  Need need;
+
+  TXO_TARGET("txo_receive", true, VisitAddress(attribute), attribute("need", need))
+};
+
+struct Close : QueueAddress {
+  TXO_TARGET("txo_close", true, VisitAddress(attribute))
+};
+
+// (sizes, values..., skip) -> values. See Run::CallHost.
+struct HostCall {
+  int64_t site;
+  Integers inputs;
+
+  TXO_TARGET("txo_host_call", true, attribute("site", site), attribute("inputs", inputs))
+};
+
+// (value, others...) -> value, in the same buffer. See Lender::Refresh. The other operands only
+// make XLA compute them first. This never fails.
+struct Refresh {
+  int64_t input;
+  bool lasting;
+
+  TXO_TARGET("txo_refresh", true, attribute("input", input), attribute("lasting", lasting))
+};
+
+#undef TXO_TARGET
+
+// On an accelerator only the effects and Refresh are custom calls, under their names with this
+// suffix. The token is a DeviceToken, changed in place. If an effect's attribute `synchronize` is
 // false, no check has come since the host last saw the token, and each operand is empty or true.
 inline constexpr char kStagedSuffix[] = "_staged";
 
 }  // namespace txo::target
 
-#endif  // TXO_RUNTIME_FFI_FFI_TARGETS_H_
+#endif  // TXO_RUNTIME_FFI_TARGETS_H_

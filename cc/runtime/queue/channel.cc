@@ -89,9 +89,8 @@ void Pump(std::shared_ptr<Queue> queue, std::function<std::optional<Message>()> 
   RunOnOwnThread([queue, entry, next = std::move(next)]() mutable {
     queue->Close(Attempt([&] {
       for (std::optional<Message> message; queue->AwaitRoom() && (message = next());) {
-        if (&queue->MemoryFor(message->values) != &Memory::Heap()) {
-          message = queue->CopyOf(message->values);
-        }
+        Memory& memory = queue->MemoryFor(message->values);
+        if (&memory != &Memory::Heap()) message = Message::CopyOf(message->values, memory);
         queue->Push(*message, Caller());
       }
     }));

@@ -47,7 +47,7 @@ void Queue::PreferMemory(Memory& staging) {
 Memory& Queue::MemoryFor(const std::vector<Array>& values) const {
   constexpr int64_t kLeastBytes = 64 << 10;
   Memory* staging = staging_;
-  return staging && Message{values}.bytes() >= kLeastBytes ? *staging : Memory::Heap();
+  return staging && BytesOf(values) >= kLeastBytes ? *staging : Memory::Heap();
 }
 
 Message Queue::CopyOf(std::vector<Array> values) const {

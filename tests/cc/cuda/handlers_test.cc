@@ -44,11 +44,11 @@ class Program : public Run {
   }
 
   void Double(Vector& from, Vector& to) {
-    Emit(ServeHostCall, {ArrayOf(from), Flag(no_)}, {ArrayOf(to)}, true);
+    Emit(target::HostCall{}, {ArrayOf(from), Flag(no_)}, {ArrayOf(to)}, true);
   }
-  void Send(Vector& from) { Emit(ServeSend, {ArrayOf(from)}, {}, true); }
+  void Send(Vector& from) { Emit(target::Send{}, {ArrayOf(from)}, {}, true); }
   void Receive(Vector& to) {
-    Emit(ServeReceive, {Flag(yes_)}, {Flag(received), ArrayOf(to)}, false);
+    Emit(target::Receive{}, {Flag(yes_)}, {Flag(received), ArrayOf(to)}, false);
   }
   void FillLater(Vector& to, int32_t value) {
     late::Launch(stream, [&to, value] { std::fill(to.begin(), to.end(), value); });
@@ -80,11 +80,11 @@ class Program : public Run {
  private:
   static Array Flag(bool& value) { return {DType::kBool, {}, &value}; }
 
-  void Emit(bool (*serve)(Call&), std::vector<Array> args, std::vector<Array> results,
-            bool synchronize) {
-    const int64_t options[] = {int64_t(Route::kByHandle), 0, int64_t(Need::kValue)};
+  template <typename Effect>
+  void Emit(Effect effect, std::vector<Array> args, std::vector<Array> results, bool synchronize) {
     args.insert(args.begin(), {DType::kInt64, {0}, nullptr});
-    ServeStaged(serve, {args, results, options}, &device_token, synchronize, CudaStream(stream));
+    ServeStaged([&](Call& call) { Serve(effect, call); }, {args, results}, &device_token,
+                synchronize, CudaStream(stream));
   }
 
   bool yes_ = true, no_ = false;

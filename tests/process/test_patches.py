@@ -1,0 +1,145 @@
+"""What the import changes in TensorFlow; see tf_xla_ops/_compat.
+
+For each patch, one test shows that it works, and one that TensorFlow still has what it counts on.
+"""
+
+import inspect
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from support import compiled, run_python
+from tensorflow.python.autograph.impl import conversion
+from tensorflow.python.eager import context, core, execute
+from tensorflow.python.eager.polymorphic_function import atomic_function, polymorphic_function
+from tensorflow.python.framework import ops, registry
+
+import tf_xla_ops as txo
+from tf_xla_ops._compat import private, variable_creation
+from tf_xla_ops._planner.graph import SAVED_ANSWER_ATTR
+
+
+def traced_op(fn, kind):
+    graph = compiled(fn).get_concrete_function(tf.ones([2])).graph
+    return next(op for op in graph.get_operations() if op.type == kind)
+
+
+def test_autograph_rules():
+    assert conversion.is_allowlisted(txo.segment_sum)
+    assert not conversion.is_allowlisted(traced_op)
+
+
+def test_compiler_ir():
+    stock = list(inspect.signature(private._stock_compiler_ir).parameters)
+    assert stock == list(inspect.signature(context.Context.get_compiler_ir).parameters)
+    ir = compiled(lambda x: tf.print(x)).experimental_get_compiler_ir(tf.ones([2]))()
+    assert "txo_host_call" in ir
+
+
+def test_declared_shapes():
+    op = traced_op(lambda x: tf.numpy_function(np.sin, [x], tf.float32).set_shape([2]), "PyFunc")
+    assert [tf.TensorShape(shape) for shape in op.get_attr("_output_shapes")] == [[2]]
+
+
+def test_effect_order_reaches_into_the_bodies_of_branches():
+    count = tf.Variable(0)
+
+    def fn(x):
+        tf.cond(x[0] > 0, lambda: tf.print(x), tf.no_op)
+        count.assign_add(1)
+
+    assert "If" in [op.type for op in traced_op(fn, "AssignAddVariableOp").control_inputs]
+
+
+def test_exceptions():
+    assert list(inspect.signature(core._NotOkStatusException.__init__).parameters) == [
+        "self",
+        "message",
+        "code",
+        "payloads",
+    ]
+    assert "quick_execute(" in inspect.getsource(execute.execute_with_callbacks)
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"Incompatible shapes.* name: sum"):
+        tf.add([1, 2], [1, 2, 3], name="sum")
+    with pytest.raises(ZeroDivisionError):
+        txo.host_compute(lambda: 1 / 0)
+
+
+def test_fallback_gradients():
+    assert registry.Registry.__slots__ == ["_name", "_registry"]
+    assert "InplaceAdd" not in ops._gradient_registry.list()
+    with pytest.raises(LookupError):
+        ops._gradient_registry.lookup("NoSuchOp")
+
+
+def test_saved_plans(tmp_path):
+    assert "def from_func_graph(\n    name" in inspect.getsource(atomic_function)
+    module = tf.Module()
+    module.fn = tf.function(tf.linalg.sqrtm, [tf.TensorSpec([2, 2])], jit_compile=True)
+    tf.saved_model.save(module, tmp_path)
+    assert SAVED_ANSWER_ATTR.encode() in (tmp_path / "saved_model.pb").read_bytes()
+
+
+def test_variable_creation():
+    source = inspect.getsource(polymorphic_function)
+    assert variable_creation._REFUSAL in source and "self._concrete_variable_creation_fn(" in source
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_user_may_register_a_gradient_for_inplace_add(when):
+    code = """
+        import sys
+        import tensorflow as tf
+        if sys.argv[1] == "after":
+            import tf_xla_ops
+        tf.RegisterGradient("InplaceAdd")(lambda op, upstream: [7 * upstream, None, None])
+        import tf_xla_ops
+        def gradient(op):
+            x = tf.ones([1])
+            with tf.GradientTape() as tape:
+                tape.watch(x)
+                y = op(x=x * 1, i=[0], v=[1.0])
+            return tape.gradient(y, x)
+        assert [gradient(tf.raw_ops.InplaceAdd), gradient(tf.raw_ops.InplaceSub)] == [7, 1]
+    """
+    run_python(code, when)
+
+
+SNAPSHOT = """
+    import sys
+    import tensorflow as tf
+    from tensorflow.python.eager.polymorphic_function import transform
+    from tensorflow.python.framework import ops
+
+    def snapshot():
+        found = {"transforms": len(transform.FUNC_GRAPH_TRANSFORMS), "gradients": type(ops._gradient_registry)}
+        for name, module in list(sys.modules.items()):
+            if name.startswith(("tensorflow.python.eager", "tensorflow.python.framework")):
+                for key, value in vars(module).items():
+                    if callable(value):
+                        found[name, key] = value
+                    if isinstance(value, type):
+                        found.update({(name, key, member): f for member, f in vars(value).items() if callable(f)})
+        return found
+
+    before = snapshot()
+    import tf_xla_ops as txo
+    after = snapshot()
+"""
+
+
+def test_nothing_is_deleted_from_tensorflow():
+    run_python(SNAPSHOT + "    assert before.keys() <= after.keys() and before != after")
+
+
+def test_keeping_all_stock_patches_nothing_until_an_own_op_is_used():
+    code = """
+    assert not [key for key in before if after[key] is not before[key] and after[key] != before[key]]
+    tf.function(tf.exp, jit_compile=True)(1.0)
+    assert len(transform.FUNC_GRAPH_TRANSFORMS) == before["transforms"]
+    try:
+        tf.function(lambda: txo.host_compute(lambda: 1 / 0), jit_compile=True)()
+    except ZeroDivisionError:
+        print("its own type")
+    """
+    assert "its own type" in run_python(SNAPSHOT + code, TF_XLA_OPS_KEEP_STOCK="all").stdout

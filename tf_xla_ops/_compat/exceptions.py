@@ -1,0 +1,61 @@
+"""Lets a callback's exception, and Ctrl-C, reach the caller as themselves."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python import pywrap_tfe
+from tensorflow.python.eager import core, execute
+
+
+class _Status(core._NotOkStatusException):
+    """What TensorFlow's C++ raises for a failed op, without a constructor written in Python.
+
+    A pending Ctrl-C would fire inside one, where TensorFlow turns it into a RuntimeError.
+    """
+
+    __init__ = Exception.__init__
+    message = cached_property(lambda self: self.args[0])
+    code = cached_property(lambda self: self.args[1])
+    payloads = cached_property(lambda self: self.args[2])
+
+
+def install(original: Callable[[str], BaseException | None], interrupts: Callable[[], int]) -> None:
+    """Raises `original(message)`, if there is one, instead of the error of a failed op.
+
+    Also prepares the calling thread for callbacks.
+    """
+    to_exception, quick_execute = core._status_to_exception, execute.quick_execute
+
+    def status_to_exception(status: Any) -> BaseException:
+        found = original(status.message)
+        return to_exception(status) if found is None else found
+
+    def execute_op(*args: Any, **kwargs: Any) -> Any:
+        before = interrupts()
+        # A function call pauses this thread's tapes, but its callbacks may run here and use one.
+        paused = pywrap_tfe.TFE_Py_TapeSetIsStopped()
+        try:
+            if paused:
+                pywrap_tfe.TFE_Py_TapeSetRestartOnThread()
+            return quick_execute(*args, **kwargs)
+        except tf.errors.OpError as error:
+            found = original(error.message)
+            if found is None:
+                raise
+        except RuntimeError as error:
+            # With Ctrl-C pending, TensorFlow fails to build the op's exception.
+            if interrupts() != before and "KeyboardInterrupt" in str(error):
+                raise KeyboardInterrupt from None
+            raise
+        finally:
+            if paused:
+                pywrap_tfe.TFE_Py_TapeSetStopOnThread()
+        raise found
+
+    core._status_to_exception = status_to_exception
+    pywrap_tfe.TFE_Py_RegisterExceptionClass(_Status)
+    if execute.execute is quick_execute:
+        execute.execute = execute_op
+    execute.quick_execute = execute_op

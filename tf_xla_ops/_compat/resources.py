@@ -1,0 +1,80 @@
+"""Resources that can be saved, and passed to a `tf.function` as their handles."""
+
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.framework import composite_tensor
+
+
+class Resource(tf.saved_model.experimental.TrackableResource):
+    """A trackable resource whose subclasses need none of the private names."""
+
+    def create(self) -> tf.Tensor:
+        raise NotImplementedError
+
+    def initialize(self) -> None:
+        """Runs when a SavedModel is loaded."""
+
+    def saved_children(self) -> dict[str, Any]:
+        """Attributes for the loaded object."""
+        return {}
+
+    def adopt(self, handle: tf.Tensor | None) -> None:
+        self._resource_handle = handle
+
+    def argument_type(self) -> "ResourceType":
+        raise NotImplementedError
+
+    @property
+    def _type_spec(self) -> "ResourceType":
+        return self.argument_type()
+
+    def __tf_tracing_type__(self, context: Any) -> "ResourceType":
+        return self.argument_type()
+
+    def _convert_variables_to_tensors(self) -> "Resource":
+        return self
+
+    def _create_resource(self) -> tf.Tensor:
+        return self.create()
+
+    def _initialize(self) -> None:
+        self.initialize()
+
+    def _trackable_children(self, save_type: Any = "checkpoint", **kwargs: Any) -> dict[str, Any]:
+        children: dict[str, Any] = super()._trackable_children(save_type, **kwargs)
+        return children | self.saved_children() if save_type == "savedmodel" else children
+
+
+composite_tensor.CompositeTensor.register(Resource)
+
+
+class ResourceType(tf.TypeSpec):
+    """The type of a `Resource` as an argument of a function, which gets its handles."""
+
+    value_type = Resource
+
+    def __init__(self, handles: int) -> None:
+        self._specs = [tf.TensorSpec([], tf.resource)] * handles
+
+    def handles_of(self, value: Any) -> list[tf.Tensor]:
+        raise NotImplementedError
+
+    def from_handles(self, handles: list[tf.Tensor]) -> Resource:
+        raise NotImplementedError
+
+    @property
+    def _component_specs(self) -> list[tf.TensorSpec]:
+        return self._specs
+
+    def _to_components(self, value: Any) -> list[tf.Tensor]:
+        return self.handles_of(value)
+
+    def _from_components(self, components: list[tf.Tensor]) -> Resource:
+        return self.from_handles(components)
+
+    def _serialize(self) -> tuple[int]:
+        return (len(self._specs),)
+
+    def _without_tensor_names(self) -> "ResourceType":
+        return self

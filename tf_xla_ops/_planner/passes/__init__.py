@@ -1,0 +1,49 @@
+"""The planner's passes, in their order.
+
+Each changes the one graph in place, and returns whether XLA now gets anything else than before.
+"""
+
+from collections.abc import Callable
+
+from tf_xla_ops._planner.graph import Function
+from tf_xla_ops._planner.passes import (
+    callbacks,
+    checks,
+    constants,
+    gradients,
+    partition,
+    placement,
+    regions,
+    segments,
+    simplify,
+)
+from tf_xla_ops._planner.passes.lessons import Lessons
+
+Pass = Callable[[Function], bool]
+
+# These keep the function's meaning, wherever its nodes then run.
+REWRITES: tuple[Pass, ...] = (
+    simplify.skip_identities,
+    checks.unwrap_asserts,
+    simplify.prune,
+    simplify.share_masks,
+    constants.move_strings_into_bodies,
+    gradients.repair_stand_ins,
+    checks.guard_numeric_checks,
+    callbacks.call_numpy_directly,
+    segments.count_rows_on_host,
+    segments.hoist_row_counts,
+    simplify.prune,
+)
+
+
+def placing(lessons: Lessons) -> tuple[Pass, ...]:
+    """The passes that decide what runs on the host, and rewrite the function for that."""
+
+    def place(function: Function) -> bool:
+        placement.place(function, lessons)
+        if segments.pass_counts_as_sizes(function):
+            placement.place(function, lessons)
+        return False
+
+    return place, regions.fold_regions, partition.partition

@@ -1,0 +1,81 @@
+"""Turns XLA's refusals into decisions about nodes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from tf_xla_ops._planner import traits
+from tf_xla_ops._planner.graph import Function, Node
+from tf_xla_ops._planner.message import Refusal, RefusalKind
+
+
+class Remedy(IntEnum):
+    """What is tried for a node, each when the one before has been refused too."""
+
+    NONE = 0
+    EXACT_SIZES = 1  # Only for a node that should stay compiled.
+    HOST = 2
+    SPLIT = 3  # On the host, and not called from compiled code.
+
+
+class Retreat(IntEnum):
+    """What is tried for the whole function, after refusals that no node can answer for."""
+
+    NONE = 0
+    NO_DYNAMIC_SIZES = 1
+    NO_CONTROL_FLOW = 2
+    NOTHING_COMPILED = 3
+    GIVE_UP = 4
+
+
+@dataclass
+class Lessons:
+    remedies: Counter[str] = field(default_factory=Counter)  # By node name.
+    padding_refused: set[str] = field(default_factory=set)
+    unusable_inputs: set[int] = field(default_factory=set)
+    retreat: Retreat = Retreat.NONE
+
+    def remedy_for(self, node: Node) -> Remedy:
+        return Remedy(self.remedies[node.name])
+
+
+def learn(function: Function, refusals: Sequence[Refusal]) -> Lessons:
+    lessons = Lessons()
+    nodes = {node.name: node for node in function.walk()} if refusals else {}
+    for refusal in refusals:
+        if refusal.kind == RefusalKind.UNUSABLE_VARIABLE:
+            repeated = lessons.unusable_inputs.issuperset(refusal.inputs)
+            lessons.unusable_inputs.update(refusal.inputs)
+            if repeated:
+                lessons.retreat = Retreat.GIVE_UP
+            continue
+        # An error names a node and the loops around it: blame the innermost with a remedy left.
+        named = [nodes[name] for name in refusal.nodes if name in nodes]
+        named.sort(key=lambda node: sum(1 for _ in node.walk()))
+        blamed = next((node for node in named if _next_remedy(node, lessons)), None)
+        if named and named[0].traits.kept:
+            lessons.retreat = Retreat.GIVE_UP
+        elif blamed is None:
+            lessons.retreat = Retreat(min(lessons.retreat + 1, Retreat.GIVE_UP))
+        else:
+            lessons.remedies[blamed.name] = _next_remedy(blamed, lessons)
+            if refusal.kind == RefusalKind.NEEDS_EXACT_SIZES:
+                lessons.padding_refused.add(blamed.name)
+    return lessons
+
+
+def runs_well_on_host(node: Node) -> bool:
+    """Whether it may move there without need. CPU kernels mostly lack the other image layouts."""
+    layout = node.attr("data_format").s
+    ordinary = not (node.traits.stays or node.traits.kept) and layout in (b"", b"NHWC", b"NDHWC")
+    return ordinary and traits.has_cpu_kernel(node.definition)
+
+
+def _next_remedy(node: Node, lessons: Lessons) -> Remedy:
+    tried = lessons.remedy_for(node)
+    if tried == Remedy.NONE and not runs_well_on_host(node):
+        return Remedy.EXACT_SIZES
+    if tried == Remedy.SPLIT or node.op == "Const" or not traits.has_cpu_kernel(node.definition):
+        return Remedy.NONE
+    return max(Remedy.HOST, Remedy(tried + 1))
