@@ -174,6 +174,11 @@ def through_channel(x, state):
     return x + tf.stop_gradient(state.channel.recv())
 
 
+def drained(x, state):
+    state.channel.send(x)
+    return x + tf.stop_gradient(state.channel.drain()[0])
+
+
 def through_dataset(x, state):
     dataset = tf.data.Dataset.range(2).map(lambda i: tf.cast(i, tf.int32) + state.count)
     return x + tf.cast(dataset.reduce(0, lambda n, i: n + i) % 3, x.dtype)
@@ -202,6 +207,7 @@ STATE_STEPS = {
     "assert": after(lambda x, s: tf.debugging.assert_none_equal(rows(x), 4, message="planned")),
     "watch": lambda x, s: txo.watch(x, "a step"),
     "channel": through_channel,
+    "drain": drained,
     "dataset": through_dataset,
 }  # fmt: skip
 

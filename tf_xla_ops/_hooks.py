@@ -8,6 +8,7 @@ import tensorflow as tf
 from tf_xla_ops import _callbacks, _library, _planner, _rehearsal, indexing, settings
 from tf_xla_ops._compat import (
     autograph_rules,
+    compiled_traces,
     compiler_ir,
     declared_shapes,
     effect_order,
@@ -37,6 +38,7 @@ def install() -> None:
 @cache
 def _patch_tensorflow() -> None:
     exceptions.install(_callbacks.claim_exception, _library.bridge.interrupts)
+    compiled_traces.install()
     effect_order.install()
     declared_shapes.install()
     saved_plans.install(_rehearsal.attach_plan)

@@ -298,6 +298,6 @@
 
 // What the passes in cc/passes add
 {"own dynamic", "_TxoWithSize"},
-{"own effect=state", "_TxoBegin _TxoEnd _TxoIfHealthy _TxoPoll _TxoRefresh _TxoToken"},
+{"own effect=state", "_TxoBegin _TxoEnd _TxoIfHealthy _TxoPadResults _TxoPoll _TxoRefresh _TxoToken"},
 {"own effect=visible", "_TxoHostCall"},
-{"own", "_TxoCarry _TxoPadResults _TxoPureHostCall"},
+{"own", "_TxoCarry _TxoPureHostCall"},

@@ -119,7 +119,7 @@ def test_random_program(seed):
 
 def test_the_steps_cover_the_table_of_traits():
     def ops_of(source, name):
-        program = program_of(source, [("plain", name)], State())
+        program = program_of(source, [("function", name)], State())
         program = program if name in NO_GRADIENT else with_gradients(program)
         specs = tf.TensorSpec([12, 3]), tf.TensorSpec([12], tf.bool)
         concrete = compiled(program, autograph=False).get_concrete_function(*specs)
@@ -138,7 +138,9 @@ def row_of(op):
 
 
 def is_out_of_reach(op):
-    """Ops that only passes make, or that need XLA, a second device or a thread at the other end."""
+    """Ops that only passes or TensorFlow 1 make, or that need XLA, a device or another thread."""
     row = traits.of(op)
     made_by_passes = op.startswith("_Txo") or op in ("TxoOutsideCall", "TxoSegmentRows")
-    return made_by_passes or op.startswith("Xla") or row.collective or (row.route and not row.own)
+    version_1 = op.startswith(("TensorArray", "Stack"))
+    needs_a_peer = row.collective or op == "TxoClose" or (row.route and not row.own)
+    return made_by_passes or version_1 or op.startswith("Xla") or needs_a_peer

@@ -15,7 +15,7 @@ from tensorflow.python.eager.polymorphic_function import atomic_function, polymo
 from tensorflow.python.framework import ops, registry
 
 import tf_xla_ops as txo
-from tf_xla_ops._compat import private, variable_creation
+from tf_xla_ops._compat import compiled_traces, private, variable_creation
 from tf_xla_ops._planner.graph import SAVED_ANSWER_ATTR
 
 
@@ -32,8 +32,20 @@ def test_autograph_rules():
 def test_compiler_ir():
     stock = list(inspect.signature(private._stock_compiler_ir).parameters)
     assert stock == list(inspect.signature(context.Context.get_compiler_ir).parameters)
-    ir = compiled(lambda x: tf.print(x)).experimental_get_compiler_ir(tf.ones([2]))()
+    ir = compiled(lambda x: (tf.print(x), x)[1]).experimental_get_compiler_ir(tf.ones([2]))()
     assert "txo_host_call" in ir
+
+
+def test_compiled_traces():
+    seen = []
+
+    def fn(x):
+        look = lambda: seen.append(compiled_traces.is_compiled(tf.compat.v1.get_default_graph()))  # noqa: E731
+        tf.cond(x > 0, look, look)
+
+    for jit_compile in (True, False):
+        tf.function(fn, jit_compile=jit_compile).get_concrete_function(tf.constant(1))
+    assert seen == [True, True, False, False]
 
 
 def test_declared_shapes():
@@ -59,8 +71,8 @@ def test_exceptions():
         "payloads",
     ]
     assert "quick_execute(" in inspect.getsource(execute.execute_with_callbacks)
-    with pytest.raises(tf.errors.InvalidArgumentError, match=r"Incompatible shapes.* name: sum"):
-        tf.add([1, 2], [1, 2, 3], name="sum")
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"Incompatible shapes.*\[Op:AddV2\]"):
+        tf.add([1, 2], [1, 2, 3])
     with pytest.raises(ZeroDivisionError):
         txo.host_compute(lambda: 1 / 0)
 

@@ -6,7 +6,7 @@ A FunctionDef has no shapes, and without them such an op would split its functio
 import tensorflow as tf
 from tensorflow.python.eager.polymorphic_function import transform
 
-from tf_xla_ops._compat import private
+from tf_xla_ops._compat import compiled_traces, private
 from tf_xla_ops._planner import traits
 
 
@@ -15,7 +15,7 @@ def install() -> None:
 
 
 def _note_shapes(graph: tf.Graph) -> None:
-    for op in graph.get_operations() if private.in_xla_context(graph) else ():
+    for op in graph.get_operations() if compiled_traces.is_compiled(graph) else ():
         if traits.of(op.type).declared and op.outputs:
             shapes = [output.shape.as_proto() for output in op.outputs]
             private.set_attr(op, "_output_shapes", private.AttrValue(list={"shape": shapes}))

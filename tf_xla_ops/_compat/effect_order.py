@@ -7,7 +7,7 @@ nor a print and a loop that writes a variable. Edges survive saving and graph op
 import tensorflow as tf
 from tensorflow.python.eager.polymorphic_function import transform
 
-from tf_xla_ops._compat import private
+from tf_xla_ops._compat import compiled_traces, private
 from tf_xla_ops._planner import traits
 from tf_xla_ops._planner.traits import Effect
 
@@ -18,7 +18,7 @@ def install() -> None:
 
 def _chain_effects(graph: tf.Graph) -> None:
     """Orders each effect after the effects and writes before it, and each write after them."""
-    compiled = private.in_xla_context(graph)
+    compiled = compiled_traces.is_compiled(graph)
     ops = graph.get_operations()
     effects = {op for op in ops if _is_visible(op, compiled)}
     if not effects:

@@ -18,7 +18,7 @@ from tensorflow.python.framework import (
     kernels,
     op_def_registry,
 )
-from tensorflow.python.ops import control_flow_util, handle_data_util, script_ops
+from tensorflow.python.ops import handle_data_util, script_ops
 from tensorflow.python.util import nest
 
 AttrValue: TypeAlias = attr_value_pb2.AttrValue
@@ -32,7 +32,6 @@ eager_mode = context.eager_mode
 find_op = op_def_registry.get
 flatten_up_to = nest.flatten_up_to
 flatten_with_paths = nest.flatten_with_tuple_paths
-in_xla_context = control_flow_util.GraphOrParentsInXlaContext
 while_stmt = control_flow.while_stmt
 python_for_stmt = control_flow._py_for_stmt
 

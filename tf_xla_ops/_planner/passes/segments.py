@@ -87,7 +87,7 @@ def _hoist_from(loop: Node) -> list[Node]:
             body.replace_uses({node.output: body.args[-1].output})
             body.results.append(body.args[-1].output)
             declare_loop_variable(loop, len(loop.inputs), hoisted[-1].output)
-    return hoisted
+    return hoisted if any(node.op == "TxoSegmentRows" for node in hoisted) else []
 
 
 def _cannot_fail(node: Node) -> bool:
