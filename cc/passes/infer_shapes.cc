@@ -84,8 +84,8 @@ class ShapeInferrer {
 
   // Null if the shapes do not fit the op. The call will then fail, unless the node never runs.
   tf::Node* AddInferred(tf::NodeDef node) {
+    // The names stay: without them the refiner cannot run the node to learn a constant.
     const auto inputs = node.input();
-    node.clear_input();
     node.clear_device();
     tf::Node* added = ValueOrThrow(graph_.AddNode(std::move(node)));
     for (int i = 0; i < inputs.size(); ++i) {

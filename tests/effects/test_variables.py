@@ -225,6 +225,7 @@ def test_a_callback_that_fails_keeps_what_it_wrote():
     assert value.numpy() == 11
 
 
+@needs_real_device  # On XLA_CPU, eager updates race with each other.
 def test_threads_that_lend_to_each_other_lose_nothing():
     counters = [tf.Variable(0) for _ in range(4)]
 

@@ -81,6 +81,10 @@ class TestShapes:
         function = before(None, lambda x: tf.tanh(x @ weights), tf.TensorSpec([None, 4]))
         assert only(function, "Tanh").output.shape.as_list() == [None, 2]
 
+    def test_computed_constants_are_evaluated(self):
+        function = before(None, lambda x: tf.tanh(x[tf.cast(x[0], tf.int32) :]), VECTOR)
+        assert only(function, "Tanh").output.shape.as_list() == [None]
+
     def test_a_branch_and_a_loop_keep_what_is_always_so(self):
         def fn(x):
             grown = tf.while_loop(

@@ -226,3 +226,10 @@ def test_a_declared_size_is_still_dynamic_to_xla():
         return kept[-1], tf.roll(kept * 2, 1, 0)
 
     assert check_compiles(fn, np.float32([2, 0, 3, 1]))[0].numpy() == 3
+
+
+@pytest.mark.parametrize(
+    "fn", [lambda x: x[:, ::2], lambda x: tf.nn.avg_pool1d(x, 2, 2, "SAME")], ids=["slice", "pool"]
+)
+def test_the_gradient_of_a_stride_over_nothing_is_empty(fn):
+    assert compiled(gradient_of(fn), autograph=False)(tf.ones([1, 0, 3])).shape == [1, 0, 3]
