@@ -28,7 +28,7 @@ def install() -> None:
     gradients = indexing.STOCK_GRADIENTS.items()
     if wanted := {op: gradient for op, gradient in gradients if not traits.of(op).kept}:
         fallback_gradients.install(wanted)
-    # With all stock ops left alone, TensorFlow stays as it is until one of the package's own is used.
+    # With all stock ops kept, TensorFlow stays as it is until one of the package's own is used.
     _library.ops.on_first_use(_patch_tensorflow)
     if not settings.keeps_all_stock():
         variable_creation.install()

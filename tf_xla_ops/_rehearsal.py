@@ -1,4 +1,4 @@
-"""Goes through the steps of a launch without running the function: to save its plan, or to show it."""
+"""Goes through a launch without running the function: to save its plan, or to show it."""
 
 from collections.abc import Iterator
 from typing import Any, TypeAlias
@@ -40,7 +40,7 @@ def question_about(library: FunctionDefLibrary, library_folders: tuple[str, ...]
 
 
 def attach_plan(traced: tf.Graph) -> None:
-    """It goes on a node, because TensorFlow refuses to load a function with an unknown attribute."""
+    """It goes on a node, as TensorFlow refuses to load a function with an unknown attribute."""
     if not traced.get_operations():
         return
     question = question_about(private.library_of_graph(traced))

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 import tensorflow as tf
 from saved_module import Everything

@@ -1,4 +1,4 @@
-"""Gives gradients to stock ops that have none, and leaves their names free for users to register."""
+"""Gives gradients to stock ops that have none, and leaves users free to register their own."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -207,7 +207,7 @@ class Node:
         return tf.make_ndarray(self.attr("value").tensor) if self.op == "Const" else None
 
     def standing_for(self, other: "Node") -> "Node":
-        """Takes over the source line and the user's wishes of a node that this replaces or serves."""
+        """Takes the source line and the user's wishes from a node that this replaces or serves."""
         for attr in (SOURCE_ATTR, OUTSIDE_ATTR):
             if other.has(attr):
                 self.set_attr(attr, other.attr(attr))

@@ -77,12 +77,11 @@ _FIELD_TYPES: dict[str, Any] = {field.name: field.type for field in fields(Trait
 @cache
 def of(op: str) -> Traits:
     words = (word.partition("=") for word in trait_table.describe(op).split())
-    return Traits(
-        **{
-            name: _FIELD_TYPES[name](value) if _FIELD_TYPES[name] is not bool else True
-            for name, _, value in words
-        }
-    )
+    values: dict[str, Any] = {
+        name: _FIELD_TYPES[name](value) if _FIELD_TYPES[name] is not bool else True
+        for name, _, value in words
+    }
+    return Traits(**values)
 
 
 def listed_ops() -> list[str]:

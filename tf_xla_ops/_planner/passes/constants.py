@@ -27,7 +27,7 @@ def constant_args(function: Function) -> list[int]:
 
 
 def move_strings_into_bodies(function: Function) -> bool:
-    """XLA passes no strings, so each body gets its own copy of a constant one, and a dummy number."""
+    """XLA passes no strings, so each body gets a copy of a constant one, and a dummy number."""
     changed = False
     nodes: list[Node] = []
     for node in function.nodes:

@@ -1,6 +1,6 @@
 """Repairs what TensorFlow traces for a gradient, where it has counted on XLA to run it.
 
-A branch hands its intermediate values to its gradient, and the other branch gives a FakeParam in the
+A branch hands its intermediate values to its gradient, and the other one gives a FakeParam in the
 place of each. XLA never looks at those, but TensorFlow's kernels do.
 """
 

@@ -1,4 +1,4 @@
-"""Turns each function that has to be split into a driver: host nodes, and calls of compiled parts."""
+"""Turns each function that must be split into a driver: host nodes and calls of compiled parts."""
 
 from collections.abc import Collection
 

@@ -11,7 +11,7 @@ from tf_xla_ops._planner.passes.schedule import Schedule
 
 
 def place(entry: Function, lessons: Lessons) -> None:
-    """Sets `host`, `exact_after` and `facts` on the nodes, and `splits` and `regions` on the functions."""
+    """Sets `host`, `exact_after` and `facts` on nodes, and `splits` and `regions` on functions."""
     signature = [arg.output for arg in entry.args] + entry.results
     placer = _Placer(lessons, entry)
     entry.splits = any(value.dtype == tf.variant for value in signature) or not placer.fits_xla(
@@ -152,9 +152,7 @@ class _Placer:
         reason = self._objection(node)
         if not all(fit) or tf.string in node.dtypes or _condition_writes(node):
             reason = Reason.HOST_INSIDE
-        elif node.is_loop and sizes.may_change_shape(node):
-            reason = Reason.UNKNOWN_SHAPE
-        elif not node.is_loop and _ranks_differ(node):
+        elif sizes.may_change_shape(node) if node.is_loop else _ranks_differ(node):
             reason = Reason.UNKNOWN_SHAPE
         elif splits and self._would_compile_per_value(node):
             reason = reason or Reason.NEEDS_CONSTANT

@@ -134,7 +134,7 @@ def _connected(nodes: Collection[Node], joins: Callable[[Value], bool]) -> list[
 
 
 def _cannot_be_called(node: Node) -> bool:
-    """Compiled code holds the variables. Callbacks on tensors often use them, which is faster between parts."""
+    """Code that uses variables is faster between parts, and callbacks on tensors often do."""
     row = node.traits
     uses_variables = row.effect in (Effect.READS, Effect.WRITES)
     return uses_variables or row.python in ("eager", "own") or row.control == "call"

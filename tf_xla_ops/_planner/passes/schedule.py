@@ -34,7 +34,7 @@ class Schedule:
 
     def _add_dependencies(self) -> None:
         order = Order()
-        # A floating node passes on what it waits for, and the variables that it reads, to its users.
+        # The users of a floating node inherit what it waits for, and the variables that it reads.
         inherited: dict[Node, tuple[set[Node], set[Value]]] = {}
         for node in self._function.nodes:
             before: set[Node] = set()

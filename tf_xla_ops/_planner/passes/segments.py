@@ -101,7 +101,7 @@ def _cannot_fail(node: Node) -> bool:
         return False
     if node.op == "Reshape" and settings[0].node.constant_value().tolist() == [-1]:
         return True
-    # Shape inference has then checked all that could go wrong, unless it concerns an open first axis.
+    # Shape inference has checked all that could go wrong, except along an open first axis.
     if source.shape.rank is None or not source.shape[1:].is_fully_defined():
         return False
     keeps_rows = node.op != "Reshape" and node.output.shape[:1].as_list() == [None]
@@ -109,7 +109,7 @@ def _cannot_fail(node: Node) -> bool:
 
 
 def pass_counts_as_sizes(entry: Function) -> bool:
-    """For a computed `num_segments`, as `reduce_max(ids) + 1`, that would send its op to the host."""
+    """For a `num_segments` such as `reduce_max(ids) + 1`, which would send its op to the host."""
 
     def with_size(node: Node) -> Replacement | None:
         if node.traits.segments != "unsorted" or node.host != Reason.NEEDS_CONSTANT:
