@@ -27,7 +27,7 @@ class Compiled {
 
   Program program_;
   PrivateRuntime runtime_;
-  std::vector<std::optional<HostFunction>> host_functions_;
+  std::deque<std::optional<HostFunction>> host_functions_;
   std::optional<Executable> executable_;
   HeldVariables::Pool holds_;
   std::mutex mutex_;

@@ -47,7 +47,8 @@ std::string StockOpOf(const tf::NodeDef& node) {
 
 std::string ErrorOrigin(const tf::NodeDef& node) {
   const std::string op = StockOpOf(node), origin = Concat("\n\t [[{{node ", node.name(), "}}]]");
-  if (!OpTraits::Of(op).Has("unchecked")) return origin;
+  const bool checks_padding = node.attr().contains(kGuardedAttr) && HasStockLowering(node);
+  if (!OpTraits::Of(op).Has("unchecked") && !checks_padding) return origin;
   return Concat(origin, "\nStock XLA does not check this; TF_XLA_OPS_KEEP_STOCK=", op,
                 " restores it.");
 }

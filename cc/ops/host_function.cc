@@ -27,6 +27,11 @@ HostFunction::HostFunction(tf::FunctionLibraryRuntime* runtime, const std::strin
   ThrowIfError(runtime->Instantiate(name, {}, options, &handle_));
 }
 
+HostFunction::~HostFunction() {
+  if (const auto runtime = runtime_if_alive_.GetNewRef())
+    runtime->ReleaseHandle(handle_).IgnoreError();
+}
+
 std::vector<tf::Tensor> HostFunction::Run(tf::OpKernelContext* context,
                                           absl::Span<const tf::Tensor> args) const {
   static auto* run_inline =

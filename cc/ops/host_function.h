@@ -30,6 +30,9 @@ tf::FunctionLibraryRuntime::Options RunOptionsOf(tf::OpKernelContext* context);
 class HostFunction {
  public:
   HostFunction(tf::FunctionLibraryRuntime* runtime, const std::string& name);
+  HostFunction(const HostFunction&) = delete;
+  // Left to the runtime's destructor, each of its loops and branches would log a line.
+  ~HostFunction();
 
   std::vector<tf::Tensor> Run(tf::OpKernelContext* context,
                               absl::Span<const tf::Tensor> args) const;
@@ -39,6 +42,7 @@ class HostFunction {
 
  private:
   tf::FunctionLibraryRuntime* runtime_;
+  tsl::core::WeakPtr<tf::FunctionLibraryRuntime> runtime_if_alive_{runtime_};
   tf::FunctionLibraryRuntime::Handle handle_;
 };
 

@@ -177,7 +177,7 @@ def test_an_unusual_call_does_not_slow_later_ones(caplog):
 
 def test_a_refusal_prints_one_line_for_each_trace():
     code = """
-        import sys
+        import gc, sys
         import tensorflow as tf, tf_xla_ops
         def grow(x):
             shapes = (tf.TensorShape([]), tf.TensorShape([None]))
@@ -187,6 +187,8 @@ def test_a_refusal_prints_one_line_for_each_trace():
         fn = tf.function(lambda x: tf.function(grow)(x), jit_compile=True, autograph=False)
         for size in (1, 2, 3, 4):
             assert fn(tf.ones([size])).shape == [4 * size]
+        del fn
+        gc.collect()
         print("end", file=sys.stderr, flush=True)
     """
     lines = run_python(code, TF_CPP_MIN_LOG_LEVEL="0").stderr.splitlines()
