@@ -61,7 +61,7 @@ class SizeGuard {
   }
 
  private:
-  static Shown VisitOp(tf::NodeDef& node, const std::vector<Shown>& inputs) {
+  Shown VisitOp(tf::NodeDef& node, const std::vector<Shown>& inputs) const {
     const OpTraits& traits = OpTraits::Of(node);
     const bool static_inputs = absl::c_all_of(inputs, std::mem_fn(&Shown::static_size));
     if (traits.Has("shape_query")) return {true, static_inputs};
@@ -69,8 +69,11 @@ class SizeGuard {
         ValueOrThrow(tf::XlaOpRegistry::CompileTimeConstantInputs(node, OpDefOf(node)));
     const bool exact =
         static_inputs && absl::c_all_of(wanted, [&](int i) { return inputs[i].constant; });
+    // A costly op gets sizes that depend on data as the exact ones of a part's arguments.
+    const bool gets_any_sizes = traits.Has("stays") && !OpDefOf(node).is_stateful() &&
+                                flat_.function(0).attr().contains(kPartAttr);
     const bool needs_guard =
-        (!exact && traits["padding"] != "stock") || traits.Has("sets_list_item");
+        (!exact && traits["padding"] != "stock") || traits.Has("sets_list_item") || gets_any_sizes;
     if (needs_guard && !KeepsStock(node.op()) && (FindLowering(node) || HasStockLowering(node)))
       SetAttr(node, kGuardedAttr, true);
     // The ops that have a padding rule are plain arithmetic, which XLA can evaluate.

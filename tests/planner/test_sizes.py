@@ -233,3 +233,22 @@ def test_a_declared_size_is_still_dynamic_to_xla():
 )
 def test_the_gradient_of_a_stride_over_nothing_is_empty(fn):
     assert compiled(gradient_of(fn), autograph=False)(tf.ones([1, 0, 3])).shape == [1, 0, 3]
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        lambda a, b: tf.einsum("i,i->", a, b),
+        lambda a, b: tf.linalg.solve(tf.linalg.diag(a), b[:, None]),
+        lambda a, b: tf.raw_ops.BatchMatMul(x=a[:, None, None], y=b[:, None, None]),
+    ],
+    ids=["einsum", "solve", "product"],
+)
+def test_a_costly_op_checks_the_sizes_of_two_masks(op):
+    def fn(x, least):
+        return op(hits(x, 2.0), hits(x, least))
+
+    fast, x = compiled(fn, autograph=False), tf.range(1.0, 6)
+    with pytest.raises(Invalid):
+        fast(x, tf.constant(3.0))
+    assert_same(fast(x, tf.constant(2.0)), fn(x, 2.0))

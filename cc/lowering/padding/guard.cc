@@ -29,6 +29,21 @@ void CheckListItem(Context& context) {
     throw InvalidArgument("XLA cannot keep items of different shapes in one list");
 }
 
+// XLA's einsum and solvers give a result for some operands whose sizes do not fit each other.
+void CheckShapes(Context& context) {
+  std::vector<tf::PartialTensorShape> shapes;
+  for (int i = 0; i < context.num_inputs(); ++i) {
+    if (!IsArray(context, i)) return;
+    shapes.emplace_back(context.InputShape(i).dim_sizes());
+  }
+  const tf::NodeDef& node = NodeOf(context);
+  const tf::OpRegistrationData& op = *tf::OpRegistry::Global()->LookUp(node.op());
+  tf::shape_inference::InferenceContext inference(TF_GRAPH_DEF_VERSION, node, op.op_def, shapes, {},
+                                                  {}, {});
+  ThrowIfError(inference.construction_status());
+  if (op.shape_inference_fn) ThrowIfError(inference.Run(op.shape_inference_fn));
+}
+
 // The next value of a loop's variable, with the bounds and the dynamic axes of its `last` one. A
 // size that the loop has `declared` is checked at run time.
 REGISTER_OP("_TxoCarry")
@@ -77,6 +92,7 @@ bool HasExactSizes(Context& context) {
 bool LowerIfPadded(Context& context) {
   if (HasExactSizes(context)) {
     if (TraitsOf(context).Has("sets_list_item")) CheckListItem(context);
+    if (TraitsOf(context).Has("stays")) CheckShapes(context);
     return false;
   }
   const auto rule = PaddingRules().find(TraitsOf(context)["padding"]);
