@@ -8,6 +8,7 @@ import tensorflow as tf
 from tf_xla_ops import _callbacks, _library, _planner, _rehearsal, indexing, settings
 from tf_xla_ops._compat import (
     autograph_rules,
+    branch_stand_ins,
     compiled_traces,
     compiler_ir,
     declared_shapes,
@@ -31,6 +32,7 @@ def install() -> None:
     # With all stock ops kept, TensorFlow stays as it is until one of the package's own is used.
     _library.ops.on_first_use(_patch_tensorflow)
     if not settings.keeps_all_stock():
+        branch_stand_ins.install()
         variable_creation.install()
         _patch_tensorflow()
 

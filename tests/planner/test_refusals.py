@@ -108,6 +108,37 @@ def test_a_tape_outside_with_a_loop_in_one_branch(sign):
     assert_same(with_gradients(compiled(fn))(x), with_gradients(tf.function(fn))(x))
 
 
+def test_a_second_derivative_through_nested_branches_of_two_sizes():
+    def fn(x):
+        def last():
+            return tf.sin(tf.cond(x[1] > 0, lambda: x[:2], lambda: x * x)[-1])
+
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = tf.sin(tf.cond(x[0] > 9, lambda: x[0], last))
+        return tape.gradient(y, x)
+
+    x = tf.constant(X)
+    assert_same(with_gradients(compiled(fn))(x), with_gradients(fn)(x))
+
+
+def test_an_inner_tape_leaves_the_gradient_of_a_py_function_to_the_outer():
+    scale = tf.Variable(2.0)
+
+    def fn(x):
+        def total():
+            return scale * tf.ensure_shape(tf.py_function(tf.reduce_sum, [x], x.dtype), [])
+
+        shift = tf.constant(1.0)
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch([shift, scale])
+            y = tf.sin(shift + tf.cond(x[0] > 9, lambda: scale * 1, total))
+        return tape.gradient(y, shift)
+
+    x = tf.constant(X)
+    assert_same(with_gradients(compiled(fn))(x), with_gradients(tf.function(fn))(x))
+
+
 def test_the_gradient_of_a_branch_in_a_loop_for_any_size():
     def fn(x):
         for i in tf.range(3):

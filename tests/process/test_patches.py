@@ -13,6 +13,7 @@ from tensorflow.python.autograph.impl import conversion
 from tensorflow.python.eager import context, core, execute
 from tensorflow.python.eager.polymorphic_function import atomic_function, polymorphic_function
 from tensorflow.python.framework import ops, registry
+from tensorflow.python.ops import cond_v2
 
 import tf_xla_ops as txo
 from tf_xla_ops._compat import compiled_traces, private, variable_creation
@@ -27,6 +28,15 @@ def traced_op(fn, kind):
 def test_autograph_rules():
     assert conversion.is_allowlisted(txo.segment_sum)
     assert not conversion.is_allowlisted(traced_op)
+
+
+def test_branch_stand_ins():
+    graph = tf.Graph()
+    with graph.as_default():
+        (stand_in,) = cond_v2._create_fakeparams(
+            graph, [tf.compat.v1.placeholder(tf.int32, [None])]
+        )
+    assert stand_in.shape.as_list() == [None] and stand_in.op.inputs[0].shape == [0]
 
 
 def test_compiler_ir():

@@ -86,6 +86,11 @@ def py_func_named(token: str) -> Callable[..., Any] | None:
     return function
 
 
+def is_gradient(token: str) -> bool:
+    """Whether TensorFlow made a `tf.py_function` node, as the gradient of another."""
+    return bool(getattr(py_func_named(token), "_is_grad_func", False))
+
+
 # Graphs under construction
 
 

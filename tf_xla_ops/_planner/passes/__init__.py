@@ -29,6 +29,7 @@ REWRITES: tuple[Pass, ...] = (
     simplify.share_masks,
     constants.move_strings_into_bodies,
     gradients.repair_stand_ins,
+    gradients.drop_unused_python_gradients,
     checks.guard_numeric_checks,
     callbacks.call_numpy_directly,
     segments.count_rows_on_host,
