@@ -114,7 +114,7 @@ def test_unequal_sizes_raise_once_buckets_start():
 
     for n in range(2, 8):
         assert call(n, n) == [1] * n
-    with pytest.raises(Invalid, match="(?s)Incompatible shapes.*KEEP_STOCK=AddV2"):
+    with pytest.raises(Invalid, match=r"(?s)Incompatible shapes.*KEEP_STOCK=AddV2"):
         call(7, 4)
     assert call(7, 1) == [1] * 7 and call(6, 6) == [1] * 6
 
