@@ -50,7 +50,7 @@ def compiled(fn, **options):
 def assert_same(got, want, tolerance=None):
     got, want = (tf.nest.flatten(side, expand_composites=True) for side in (got, want))
     for a, b in zip(got, want, strict=True):
-        a, b = np.asarray(a), np.asarray(b)
+        a, b = (np.asarray(x.numpy() if isinstance(x, tf.Tensor) else x) for x in (a, b))
         assert (a.shape, a.dtype) == (b.shape, b.dtype)
         if a.dtype.kind in "iubSO":
             np.testing.assert_array_equal(a, b)
