@@ -232,7 +232,7 @@
     CropAndResizeGradBoxes CropAndResizeGradImage Dilation2D Dilation2DBackpropFilter
     Dilation2DBackpropInput ExtractImagePatches ExtractVolumePatches HSVToRGB
     ImageProjectiveTransformV2 ImageProjectiveTransformV3 MaxPoolGradWithArgmax MaxPoolWithArgmax
-    RGBToHSV ResizeArea ResizeBicubic ResizeBicubicGrad ResizeBilinear ResizeBilinearGrad
+    RGBToHSV ResizeArea ResizeBicubic ResizeBilinear ResizeBilinearGrad
     ResizeNearestNeighbor ResizeNearestNeighborGrad ScaleAndTranslate ScaleAndTranslateGrad CTCLoss
     BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 BesselY1 Dawsn Expint FresnelCos
     FresnelSin Spence)"},

@@ -235,3 +235,10 @@ def test_the_first_call_with_asynchronous_execution():
         fn = tf.function(lambda x: tf.math.segment_sum(x, tf.cast(x > 1, tf.int32))[-1], jit_compile=True)
         assert fn(tf.constant([1.0, 2, 3])).numpy() == 5
     """)
+
+
+def test_a_host_op_whose_shape_function_ignores_an_operand():
+    def fn(grads):
+        return tf.raw_ops.ResizeBicubicGrad(grads=grads, original_image=tf.ones([1, 2, 2, 3])) + 1
+
+    check_compiles(fn, np.ones([1, 4, 4, 2], np.float32))
