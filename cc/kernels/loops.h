@@ -1,10 +1,10 @@
-// The hot loops. Each file in simd/ is compiled once per instruction set.
+// The hot loops of the segment and indexing ops.
 #ifndef TXO_KERNELS_LOOPS_H_
 #define TXO_KERNELS_LOOPS_H_
 
 #include <cstdint>
 
-#include "cc/kernels/dtype.h"
+#include "cc/kernels/instruction_set.h"
 
 namespace txo {
 
@@ -87,8 +87,7 @@ struct Loops {
   int64_t (*pack_flags)(const bool* flags, int64_t count, uint64_t* masks);
 };
 
-// The loops for this CPU. TF_XLA_OPS_ISA=avx2 or baseline sets a ceiling.
-TXO_EXPORT const Loops& BestLoops();
+TXO_LOOP_TABLE(Loops)
 
 }  // namespace txo
 
