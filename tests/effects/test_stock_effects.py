@@ -143,3 +143,19 @@ def test_checks_raise_the_same_message(check):
     ]
     assert line.strip() in messages[1] and "TF_XLA_OPS_KEEP_STOCK=" in messages[1]
     assert not any(region.splits for region in txo.explain(fn, tf.ones([3])).host_regions)
+
+
+def test_numpy_function_gets_scalars_for_rank_0():
+    table, seen = {3: np.float32(7)}, []
+
+    def look_up(key, *others):
+        seen.append([type(value) for value in (key, *others)])
+        return table[key]
+
+    def fn(*args):
+        txo.host_compute(lambda key: seen.append(type(key)), args[0])
+        return tf.ensure_shape(tf.numpy_function(look_up, args, tf.float32), [])
+
+    args = [tf.constant(value) for value in (3, True, 1j, [1.0])]
+    assert tf.function(fn)(*args) == compiled(fn)(*args) == 7
+    assert seen == [np.ndarray, [np.int32, np.bool_, np.complex128, np.ndarray]] * 2

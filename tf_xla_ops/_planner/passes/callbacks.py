@@ -65,7 +65,8 @@ def _stock_callback(
 
     def callback(*arrays: np.ndarray) -> list[np.ndarray]:
         try:
-            result = function(*arrays)
+            # TensorFlow passes rank 0 as a NumPy scalar, which unlike an array can be a dict's key.
+            result = function(*[array if array.ndim else array[()] for array in arrays])
             if type(result) is np.ndarray and result.dtype is lone_dtype:
                 return [result]
             parts = (
