@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tf_xla_ops import _callbacks
 from tf_xla_ops._compat import private
-from tf_xla_ops._tensors import Nest
+from tf_xla_ops._tensors import Nest, converted
 
 
 def describe(dtype: Any, shape: Any) -> str:
@@ -141,12 +141,7 @@ class Signature:
         allowed = (kind if narrow else "") if typed else {"f": "iuf", "c": "iufc"}.get(kind, kind)
         if array.dtype.kind not in allowed and (typed or array.size > 0):
             return array
-        converted = array.astype(spec.dtype.as_numpy_dtype)
-        if spec.dtype.is_integer and not np.array_equal(converted, array):
-            raise ValueError(
-                f"{self.owner} expected {spec.dtype.name} but got values outside its range"
-            )
-        return converted
+        return converted(array, spec.dtype, f"{self.owner} expected {spec.dtype.name} but got")
 
     def _check(self, spec: tf.TensorSpec, value: Any) -> None:
         dtype = spec.dtype if tf.is_tensor(value) else spec.dtype.as_numpy_dtype

@@ -27,8 +27,14 @@ def where(
         flags = tf.not_equal(flags, tf.zeros([], flags.dtype))
     if size is None:
         return ops.txo_where(flags)
-    rows, fill = as_indices(size, "size"), as_indices(fill_value, "fill_value")
-    return ops.txo_where_padded(flags, tf.cast(rows, tf.int64), tf.cast(fill, tf.int64))
+    rows = tf.cast(as_indices(size, "size"), tf.int64)
+    given = tf.convert_to_tensor(fill_value, name="fill_value")
+    fill = tf.cast(as_indices(given, "fill_value"), tf.int64)
+    if given.dtype == tf.uint64:
+        fits = tf.equal(fill, tf.cast(given, tf.int64))
+        with tf.control_dependencies([tf.Assert(fits, ["fill_value does not fit int64:", given])]):
+            fill = tf.identity(fill)
+    return ops.txo_where_padded(flags, rows, fill)
 
 
 def get_item(data: Nest, index: TensorLike) -> Nest:
