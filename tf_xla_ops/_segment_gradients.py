@@ -18,9 +18,9 @@ def _segment_reduce_gradient(op: tf.Operation, upstream: tf.Tensor) -> Gradients
     upstream = tf.convert_to_tensor(upstream)
 
     if reduction in ("mean", "sqrtn"):
-        sizes = tf.maximum(reduce_segments("sum", tf.ones_like(ids, tf.float32), ids, count), 1.0)
+        sizes = tf.maximum(reduce_segments("sum", tf.ones_like(ids, tf.int32), ids, count), 1)
         divisor = sizes if reduction == "mean" else tf.sqrt(tf.cast(sizes, tf.float64))
-        upstream /= append_axes(tf.cast(divisor, upstream.dtype), upstream)
+        upstream = _divided(upstream, append_axes(divisor, upstream))
 
     if reduction in ("sum", "mean", "sqrtn") and indices is not None:
         for_data, for_weights = _fused_sum_gradients(upstream, data, ids, indices, weights)
@@ -60,6 +60,12 @@ def _row_dot_gradient(op: tf.Operation, upstream: tf.Tensor) -> Gradients:
     return [for_left, None, for_right, None]
 
 
+def _divided(values: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:
+    """In at least float32, because a count past 65504 is infinite in float16."""
+    wide = tf.float32 if values.dtype.size < 4 else values.dtype
+    return tf.cast(tf.cast(values, wide) / tf.cast(counts, wide), values.dtype)
+
+
 def _unless_dropped(indices: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
     return tf.where(ids < 0, tf.constant(-1, indices.dtype), indices)
 
@@ -96,20 +102,34 @@ def _gradient_of_rows(
     count: tf.Tensor,
     result: tf.Tensor,
 ) -> tf.Tensor:
-    zero, one = tf.zeros([], rows.dtype), tf.ones([], rows.dtype)
     if reduction in ("max", "min"):
         # Rows that tie share the gradient.
         wins = tf.equal(rows, rows_of_segments(result, ids))
-        winners = reduce_segments("sum", tf.cast(wins, rows.dtype), ids, count)
-        return tf.where(wins, rows_of_segments(upstream / tf.maximum(winners, one), ids), zero)
+        winners = reduce_segments("sum", tf.cast(wins, tf.int32), ids, count)
+        shares = rows_of_segments(_divided(upstream, tf.maximum(winners, 1)), ids)
+        return tf.where(wins, shares, tf.zeros([], rows.dtype))
     if reduction == "prod":
-        # The product of the other rows, without dividing by a zero.
-        is_zero = tf.equal(rows, zero)
-        nonzero = tf.where(is_zero, one, rows)
-        zeros = reduce_segments("sum", tf.cast(is_zero, tf.int32), ids, count)
-        others = rows_of_segments(reduce_segments("prod", nonzero, ids, count), ids) / nonzero
-        other_zeros = rows_of_segments(zeros, ids) - tf.cast(is_zero, tf.int32)
-        return rows_of_segments(upstream, ids) * tf.math.conj(
-            tf.where(other_zeros > 0, zero, others)
-        )
+        return rows_of_segments(upstream, ids) * tf.math.conj(_product_of_others(rows, ids, count))
     return rows_of_segments(upstream, ids)
+
+
+def _product_of_others(rows: tf.Tensor, ids: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    """For each row, the product of the other rows of its segment, without dividing by a zero."""
+    zero, one = tf.zeros([], rows.dtype), tf.ones([], rows.dtype)
+
+    def sum_of_others(values: tf.Tensor) -> tf.Tensor:
+        return rows_of_segments(reduce_segments("sum", values, ids, count), ids) - values
+
+    is_zero = tf.equal(rows, zero)
+    nonzero, zeros = tf.where(is_zero, one, rows), tf.where(is_zero, rows, zero)
+    of_nonzero = rows_of_segments(reduce_segments("prod", nonzero, ids, count), ids) / nonzero
+    # The product of the other zeros is 0, but a constant would lose its derivatives. So write one
+    # zero as their sum, and two as ((a + b)² - a² - b²) / 2. With more, the first two derivatives
+    # are 0 too.
+    other_zeros, total = sum_of_others(tf.cast(is_zero, tf.int32)), sum_of_others(zeros)
+    pair = (total * total - sum_of_others(zeros * zeros)) / (one + one)
+    of_zeros = tf.where(tf.equal(other_zeros, 2), pair, zero)
+    of_zeros = tf.where(tf.equal(other_zeros, 1), total, of_zeros)
+    # A zero also wins over a product that has overflowed.
+    finite = tf.where(tf.math.is_finite(tf.abs(of_nonzero)), of_nonzero, zero)
+    return tf.where(other_zeros > 0, finite * of_zeros, of_nonzero)

@@ -69,6 +69,15 @@ int64_t ScatterParts(const SegmentProblem& problem, bool sorted, const Workers& 
   return rows_are_narrow && outputs_are_reused ? parts : 0;
 }
 
+bool ReduceByBestStrategy(const SegmentProblem& problem, Workers& workers) {
+  if (problem.IsIntegerMean(problem.data.dtype)) return ReduceToIntegerMean(problem);
+  const bool sorted =
+      problem.id_rule == IdRule::kSorted || problem.count == 0 || LooksSorted(problem);
+  const int64_t parts = ScatterParts(problem, sorted, workers);
+  return parts > 0 ? ReduceByScatter(problem, parts, workers)
+                   : ReduceByGroups(problem, sorted, workers);
+}
+
 // Without weights, a complex sum is a real sum of twice the width.
 SegmentProblem WithRealElements(SegmentProblem problem) {
   const DType real = problem.data.dtype == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
@@ -157,11 +166,7 @@ void SegmentReduce(const SegmentProblem& problem, Workers& workers) {
     return SegmentReduce(WithWideWeights(problem, wide), workers);
   }
 
-  const bool sorted =
-      problem.id_rule == IdRule::kSorted || problem.count == 0 || LooksSorted(problem);
-  const int64_t parts = ScatterParts(problem, sorted, workers);
-  const bool valid = parts > 0 ? ReduceByScatter(problem, parts, workers)
-                               : ReduceByGroups(problem, sorted, workers);
+  const bool valid = ReduceByBestStrategy(problem, workers);
   if (!valid && problem.clamp_indices) {
     const Scratch clamped(problem.count * sizeof(int32_t));
     return SegmentReduce(WithClampedIndices(problem, clamped), workers);

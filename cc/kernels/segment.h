@@ -25,6 +25,13 @@ struct Reduction {
 
   // "sum", "mean", "sqrtn", "prod", "max" or "min", in TensorFlow's sorted or unsorted family.
   static Reduction Named(std::string_view name, bool sorted);
+
+  // Whether this divides integer sums that must not wrap. Those of TensorFlow's sorted ops do wrap,
+  // and so do their counts.
+  bool IsIntegerMean(DType dtype) const {
+    return ends.divisor != Divisor::kNone && id_rule == IdRule::kDropNegative &&
+           dtype >= DType::kInt8 && dtype <= DType::kUint64;
+  }
 };
 
 // out[s] = the combination of data[indices[i]] * weights[i] over all i with ids[i] == s.

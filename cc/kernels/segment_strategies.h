@@ -1,5 +1,4 @@
-// The two ways to reduce segments. Each returns false, with `out` undefined, for bad ids or
-// indices.
+// The ways to reduce segments. Each returns false, with `out` undefined, for bad ids or indices.
 #ifndef TXO_KERNELS_SEGMENT_STRATEGIES_H_
 #define TXO_KERNELS_SEGMENT_STRATEGIES_H_
 
@@ -16,6 +15,9 @@ bool ReduceByScatter(const SegmentProblem& problem, int64_t parts, Workers& work
 
 // Lists each segment's rows, then keeps one segment at a time in registers.
 bool ReduceByGroups(const SegmentProblem& problem, bool looks_sorted, Workers& workers);
+
+// One thread adds the rows into totals that cannot overflow. For `Reduction::IsIntegerMean`.
+bool ReduceToIntegerMean(const SegmentProblem& problem);
 
 inline bool IdsAreValid(const SegmentProblem& problem, const IndexBlock& ids) {
   if (problem.id_rule == IdRule::kDropNegative) return ids.Below(problem.segments);

@@ -1,3 +1,4 @@
+#include "cc/kernels/indices.h"
 #include "cc/kernels/row_dot.h"
 #include "cc/kernels/segment.h"
 #include "cc/ops/kernel.h"
@@ -27,11 +28,17 @@ REGISTER_OP("TxoSegmentReduce")
     .SetShapeFn([](InferenceContext* c) {
       int has_indices;
       TF_RETURN_IF_ERROR(c->GetAttr("has_indices", &has_indices));
-      if (!has_indices) return tf::shape_inference::SegmentReductionWithNumSegmentsShapeFn(c);
-      DimensionHandle segments;
       ShapeHandle shape;
+      if (has_indices) {
+        TF_RETURN_IF_ERROR(c->WithRankAtLeast(c->input(0), 1, &shape));
+      } else {
+        TF_RETURN_IF_ERROR(tf::shape_inference::SegmentReductionWithNumSegmentsShapeFn(c));
+        shape = c->output(0);
+      }
+      DimensionHandle segments;
       TF_RETURN_IF_ERROR(c->MakeDimForScalarInput(2, &segments));
-      TF_RETURN_IF_ERROR(c->WithRankAtLeast(c->input(0), 1, &shape));
+      // The kernel refuses such a count. Given that shape, XLA would first fill gigabytes for it.
+      if (c->Value(segments) > kMaxRows) segments = c->UnknownDim();
       TF_RETURN_IF_ERROR(c->ReplaceDim(shape, 0, segments, &shape));
       c->set_output(0, shape);
       return absl::OkStatus();

@@ -9,6 +9,7 @@ from scipy import special
 from support import assert_same, check_lowered, compiled, random_array, run_python, with_gradients
 
 import tf_xla_ops as txo
+from tf_xla_ops._segment_op import reduce_segments
 
 pytestmark = pytest.mark.arrays
 
@@ -121,6 +122,25 @@ def test_product_gradient_with_zeros(mode):
     assert fn(tf.constant([0.0, 3, 0, 0, 2]))[1].numpy().tolist() == [3, 0, 0, 0, 0]
 
 
+def test_higher_derivatives_of_a_product_with_zeros(mode):
+    def derivatives(product, x, order):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            lower = derivatives(product, x, order - 1) if order > 1 else []
+            y = lower[-1] * tf.range(1.0, 11) if lower else product(x)
+        return [*lower, tape.gradient(y, x)]
+
+    def plain(x):
+        return x[0] * x[1] + x[2] * x[3] * x[4] + x[5] * x[6] * x[7] * x[8] + x[9]
+
+    x, ids = tf.constant([3.0, 0, 0, 0, 2, 0, 0, 0, 5, 0]), [0, 0, 1, 1, 1, 2, 2, 2, 2, 3]
+    # Tracing and compiling the third takes seconds.
+    order = 2 if mode in (tf.function, compiled) else 3
+    got = mode(lambda x: derivatives(lambda x: txo.segment_prod(x, ids, 4), x, order))(x)
+    assert got[1][:2].numpy().tolist() == [2, 1]
+    assert_same(got, derivatives(plain, x, order))
+
+
 def test_softmax_and_logsumexp(mode, rng):
     data, ids = 100 * random_array(rng, (20, 3)), np.arange(20) % 5 - 1
     data[1, 0] = -np.inf
@@ -180,9 +200,57 @@ def test_bad_input(mode, options, message):
         mode(lambda x: txo.segment_sum(x, [0, 1], 2, **options))(tf.ones([2, 3]))
 
 
-def test_too_many_segments_are_refused_before_allocating():
+@pytest.mark.parametrize("indices", [None, [0]])
+def test_too_many_segments_are_refused_before_allocating(mode, indices):
+    def fn(x):
+        result = txo.segment_sum(x, [0], 2**31, indices=indices)
+        assert result.shape == [None]
+        return result
+
     with pytest.raises(tf.errors.InvalidArgumentError, match="the limit is 2147483647"):
-        txo.segment_sum([1.0], [0], 2**40)
+        mode(fn)(tf.ones([1]))
+
+
+def test_integer_means_do_not_wrap(mode):
+    ids = np.repeat([0, 1, -1, 3], [256, 3, 1, 2])
+    data, want = {}, {}
+    for name in ("int8", "uint8", "int16", "int32", "int64", "uint64"):
+        low, high = np.iinfo(name).min, np.iinfo(name).max
+        rows = [[1, high]] * 256 + [[low, high], [low, high], [low + 1, high - 1], [9, 9]]
+        data[name] = np.array([*rows, [low, low], [low, high]], name)
+        means = [[1, high], [low + (low < 0), high - 1], [0, 0], [low, high // 2 * (low == 0)]]
+        want[name] = np.array(means, name)
+    assert_same(mode(lambda x, i: txo.segment_mean(x, i, 4))(data, ids), want)
+
+
+def test_integer_means_with_indices_and_weights(mode):
+    def fn(x, ids, indices):
+        weights = np.int8([[1, 2]] * 400)
+        sqrtn = reduce_segments("sqrtn", x, ids, 1, indices, weights)
+        return txo.segment_mean(x, ids, 1, indices=indices, weights=weights), sqrtn
+
+    fn, data, zeros = mode(fn), np.int8([[1, -3], [9, 9]]), np.zeros(400, np.int32)
+    assert_same(fn(data, zeros, zeros), (np.int8([[1, -6]]), np.int8([[20, -120]])))
+    for bad in ((zeros + 1, zeros), (zeros, zeros + 2)):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="out of range"):
+            fn(data, *bad)
+
+
+def test_stock_integer_means_wrap_as_their_kernel_does():
+    ids = np.repeat([0, 1, 2], [2, 200, 300])
+    data = np.repeat([100, 3, 3], [2, 200, 300])
+    means = check_lowered(tf.math.segment_mean, data.astype(np.int8), ids)
+    assert means.numpy().tolist() == [-28, -1, -2]
+    check_lowered(tf.math.segment_mean, data.astype(np.uint8), ids)
+
+
+def test_the_gradient_of_a_long_half_precision_mean():
+    data = tf.ones([2**16], tf.float16)
+    for reduce in (txo.segment_mean, txo.segment_max):
+        with tf.GradientTape() as tape:
+            tape.watch(data)
+            result = 1024 * reduce(data, tf.zeros([2**16], tf.int32), 1)
+        assert tape.gradient(result, data)[0] == 2**-6
 
 
 def test_same_bits_every_time(rng):

@@ -58,7 +58,8 @@ TXO_INLINE A Divide(A value, Divisor divisor, int32_t count) {
   if constexpr (kIsComplex<A>) {
     return {Divide(value.real, divisor, count), Divide(value.imag, divisor, count)};
   } else if constexpr (std::is_integral_v<A>) {
-    return value / int64_t{count};
+    // TensorFlow's SegmentMean wraps the count to the type too, and crashes if that makes it 0.
+    return A(count) == 0 ? 0 : value / A(count);
   } else {
     return value / DivisorOf<A>(divisor, count);
   }

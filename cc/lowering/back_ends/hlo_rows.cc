@@ -78,19 +78,49 @@ XlaOp Combined(const Reduction& reduction, XlaOp rows, xla::PrimitiveType elemen
   }
 }
 
-XlaOp Finished(Ends ends, XlaOp totals, XlaOp ids) {
-  if (ends.divisor == Divisor::kNone && !ends.sorted_extremes) return totals;
+// The number of rows in the segment of each of `totals`.
+XlaOp Counts(XlaOp totals, XlaOp ids) {
   const XlaOp one = xla::One(totals.builder(), xla::S32);
-  const XlaOp counts = BroadcastPrefix(
+  return BroadcastPrefix(
       ScatterRows(xla::Broadcast(one - one, {Bounds(totals)[0]}), ids, Filled(ids, one), Add),
       Bounds(totals));
+}
+
+// Sums the upper and lower 32 bits of the rows apart, so that neither sum can wrap, and then does a
+// long division with those two digits.
+XlaOp IntegerMean(Divisor divisor, XlaOp rows, XlaOp ids, int64_t segments) {
+  const auto to = [](xla::PrimitiveType type, XlaOp x) { return xla::ConvertElementType(x, type); };
+  const bool is_signed = xla::primitive_util::IsSignedIntegralType(TypeOf(rows));
+  const xla::PrimitiveType wide = is_signed ? xla::S64 : xla::U64;
+  const auto sum = [&](XlaOp x) { return Combined({}, to(xla::S64, x), xla::S64, ids, segments); };
+  rows = to(wide, rows);
+  // For a signed type this shift keeps the sign.
+  const XlaOp upper = sum(rows >> xla::ScalarLike(rows, 32));
+  const XlaOp lower = sum(rows & xla::ScalarLike(rows, 0xffffffff));
+  const XlaOp base = xla::ScalarLike(upper, int64_t{1} << 32), zero = xla::ScalarLike(upper, 0);
+  const XlaOp high = upper + lower / base, low = lower % base;
+  const XlaOp counts = xla::Max(to(xla::S64, Counts(high, ids)), xla::ScalarLike(high, 1));
+  if (divisor == Divisor::kSqrtCount) {
+    const XlaOp total = to(xla::F64, high) * to(xla::F64, base) + to(xla::F64, low);
+    // The Max keeps XLA from multiplying by a reciprocal root, which can fall just short of an
+    // integer.
+    return to(wide, total / xla::Max(xla::Sqrt(to(xla::F64, counts)), xla::ScalarLike(total, 1)));
+  }
+  const XlaOp carry = (high % counts + counts) % counts, rest = carry * base + low;
+  const XlaOp floor = (high - carry) / counts * base + rest / counts;
+  // Integer division rounds towards zero.
+  return floor + to(xla::S64, xla::Lt(high, zero) & xla::Ne(rest % counts, zero));
+}
+
+XlaOp Finished(Ends ends, XlaOp totals, XlaOp ids) {
+  if (ends.divisor == Divisor::kNone && !ends.sorted_extremes) return totals;
+  const XlaOp one = xla::One(totals.builder(), xla::S32), counts = Counts(totals, ids);
   if (ends.sorted_extremes)
     return xla::Select(xla::Ge(counts, one), totals, xla::ZerosLike(totals));
-  // A count may not fit a narrow integer.
-  const xla::PrimitiveType type = SizeOf(DTypeOf(totals)) < 4 ? xla::S32 : TypeOf(totals);
-  const XlaOp divisor = xla::ConvertElementType(xla::Max(counts, one), type);
-  return xla::ConvertElementType(totals, type) /
-         (ends.divisor == Divisor::kCount ? divisor : xla::Sqrt(divisor));
+  // A count wraps in a narrow integer, as in TensorFlow's SegmentMean.
+  const XlaOp divisor = xla::ConvertElementType(xla::Max(counts, one), TypeOf(totals));
+  return xla::Select(xla::Eq(divisor, xla::ZerosLike(divisor)), divisor,
+                     totals / (ends.divisor == Divisor::kCount ? divisor : xla::Sqrt(divisor)));
 }
 
 }  // namespace
@@ -136,7 +166,9 @@ XlaOp BackEnd::SegmentReduce(Context& context, const SegmentWork& work) const {
            xla::Reshape(BroadcastPrefix(weights, {size, shares, width / shares}), {size, width});
   }
   const XlaOp totals =
-      Finished(reduction.ends, Combined(reduction, rows, element, ids, segments.bound), ids);
+      reduction.IsIntegerMean(DTypeOf(rows))
+          ? IntegerMean(reduction.ends.divisor, rows, ids, segments.bound)
+          : Finished(reduction.ends, Combined(reduction, rows, element, ids, segments.bound), ids);
   return xla::Reshape(xla::ConvertElementType(totals, element), shape);
 }
 
