@@ -89,7 +89,7 @@ struct SendOp : TransferOp {
     const int end =
         call.context->num_inputs() - ordinal_is_input_ - (route == Route::kFromHostCompute);
     Message message = queue->CopyOf(call.Inputs(route == Route::kByHandle, end));
-    return queue->Push(message, caller) == Outcome::kDone;
+    return SendByRoute(route, *queue, message, caller);
   }
 };
 

@@ -91,7 +91,7 @@ bool Serve(const target::Send& attributes, Call& call) {
   const bool in_place = call.staging && &memory == &call.staging->memory && !live.are_copies();
   Message message = in_place ? Message{std::move(live.values), call.staging->args_owner, &memory}
                              : Message::CopyOf(std::move(live.values), memory);
-  return queue->Push(message, call.run->caller) == Outcome::kDone;
+  return SendByRoute(attributes.route, *queue, message, call.run->caller);
 }
 
 bool Serve(const target::Receive& attributes, Call& call) {

@@ -83,6 +83,15 @@ std::shared_ptr<Queue> FindQueue(Route route, int64_t device_ordinal, std::strin
   return queue;
 }
 
+bool SendByRoute(Route route, Queue& queue, Message& message, const Caller& caller) {
+  try {
+    return queue.Push(message, caller) == Outcome::kDone;
+  } catch (const Error& error) {
+    if (route != Route::kByNameIfOpen || error.code() != Code::kCancelled || !queue.closed()) throw;
+    return true;
+  }
+}
+
 void Pump(std::shared_ptr<Queue> queue, std::function<std::optional<Message>()> next) {
   std::lock_guard lock(registry().mutex);
   const auto entry = registry().pumped.insert(queue);

@@ -40,6 +40,10 @@ enum class Route {
 // For every route but kByHandle. Null only for kByNameIfOpen.
 std::shared_ptr<Queue> FindQueue(Route route, int64_t device_ordinal, std::string_view key);
 
+// Pushes to a queue that `route` led to; false if that would block. For kByNameIfOpen, a queue that
+// has closed meanwhile is no error, and the message is dropped.
+bool SendByRoute(Route route, Queue& queue, Message& message, const Caller& caller);
+
 // Fills `queue` from `next` on a thread of its own until that gives nothing or throws, or the
 // queue is closed.
 void Pump(std::shared_ptr<Queue> queue, std::function<std::optional<Message>()> next);
