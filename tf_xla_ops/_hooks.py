@@ -39,7 +39,7 @@ def install() -> None:
 
 @cache
 def _patch_tensorflow() -> None:
-    exceptions.install(_callbacks.claim_exception, _library.bridge.interrupts)
+    exceptions.install(_callbacks.claim_exception, _library.bridge)
     compiled_traces.install()
     effect_order.install()
     declared_shapes.install()

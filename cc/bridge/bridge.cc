@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <csignal>
 #include <thread>
 
 #ifdef __x86_64__
@@ -123,9 +124,13 @@ unsigned SwapFloatMode(unsigned mode) {
 #endif
 }
 
-void Call(int64_t key, const std::vector<Array>& args, Sink& sink) {
+bool OnMainThread() { return PyThread_get_thread_ident() == main_thread; }
+
+// Throws the error that `work` returns.
+template <typename Work>
+void WithGil(const Work& work) {
   ++calls_in_progress;
-  if (exiting && PyThread_get_thread_ident() != main_thread) {
+  if (exiting && !OnMainThread()) {
     // Returning would lead this thread back into an interpreter that is being torn down.
     for (--calls_in_progress;;) pause();
   }
@@ -138,19 +143,42 @@ void Call(int64_t key, const std::vector<Array>& args, Sink& sink) {
   constexpr unsigned kIeeeMode = 0x1f80;
   const unsigned float_mode = SwapFloatMode(kIeeeMode);
   const PyGILState_STATE gil = PyGILState_Ensure();
-  const std::optional<Error> error = CallWithGil(key, args, sink);
+  const std::optional<Error> error = work();
   PyGILState_Release(gil);
   SwapFloatMode(float_mode);
   --calls_in_progress;
   if (error) throw *error;
 }
 
-bool OnBackgroundThread() {
-  return !has_lent_state && PyThread_get_thread_ident() != main_thread &&
-         PyGILState_GetThisThreadState();
+void Call(int64_t key, const std::vector<Array>& args, Sink& sink) {
+  WithGil([&] { return CallWithGil(key, args, sink); });
 }
 
-constexpr PythonHooks kHooks{Call, OnBackgroundThread};
+bool OnBackgroundThread() {
+  return !has_lent_state && !OnMainThread() && PyGILState_GetThisThreadState();
+}
+
+bool HasDefaultHandler() {
+  bool is_default = false;
+  WithGil([&] {
+    // The module's C half, because Python code here would run the pending handler.
+    PyObject* module = PyImport_AddModule("_signal");
+    PyObject* handler = PyObject_CallMethod(module, "getsignal", "i", SIGINT);
+    PyObject* standard = PyObject_GetAttrString(module, "default_int_handler");
+    is_default = handler == standard;
+    for (PyObject* object : {handler, standard}) Py_XDECREF(object);
+    PyErr_Clear();
+    return std::optional<Error>();
+  });
+  return is_default;
+}
+
+void RunSignalHandlers() {
+  WithGil([] { return PyErr_CheckSignals() < 0 ? std::optional(TakeException()) : std::nullopt; });
+}
+
+constexpr PythonHooks kHooks{Call, OnBackgroundThread, OnMainThread, HasDefaultHandler,
+                             RunSignalHandlers};
 
 PyObject* Install(PyObject*, PyObject* args) {
   PyObject* dtypes;
@@ -181,11 +209,16 @@ PyObject* Shutdown(PyObject*, PyObject*) {
 
 PyObject* InterruptCount(PyObject*, PyObject*) { return PyLong_FromLongLong(Caller::Interrupts()); }
 
+PyObject* SetCalling(PyObject*, PyObject* calling) {
+  return PyBool_FromLong(SetCallingWithHandler(calling == Py_True));
+}
+
 PyMethodDef kMethods[] = {
     {"install", Install, METH_VARARGS,
      "install(callables, describe_exception, dtypes, main_thread)"},
     {"shutdown", Shutdown, METH_NOARGS, "Stops calling Python from other threads."},
     {"interrupts", InterruptCount, METH_NOARGS, "How often Ctrl-C was seen."},
+    {"set_calling_with_handler", SetCalling, METH_O, "See cc/runtime/caller.h."},
     {},
 };
 

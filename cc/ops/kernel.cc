@@ -61,7 +61,11 @@ bool WaitingKernelBase::TryRun(tf::OpKernelContext* context, const Caller& calle
 
 // Eager calls and the single-threaded executor come here, on a thread that expects to wait.
 void WaitingKernelBase::Compute(tf::OpKernelContext* context) {
-  TryRun(context, CallerOf(context), true);
+  const Caller caller = CallerOf(context);
+  if (TryRun(context, caller, !CallingWithHandler())) return;
+  const auto raised = Attempt([&] { RunBesideHandler([&] { TryRun(context, caller, true); }); });
+  // SetStatus would keep the first error, which only says that the call was interrupted.
+  if (raised) const_cast<absl::Status&>(context->status()) = StatusOf(raised);
 }
 
 void WaitingKernelBase::ComputeAsync(tf::OpKernelContext* context, DoneCallback done) {

@@ -15,7 +15,8 @@ class Caller {
   // A caller that never gives up.
   Caller() = default;
 
-  // Made on the thread that starts the call. Gives up on Ctrl-C, or once `cancelled()`.
+  // Made on the thread that starts the call. Gives up once `cancelled()`, or on a Ctrl-C whose
+  // Python handler raises.
   explicit Caller(std::function<bool()> cancelled);
 
   // Neither Ctrl-C nor cancellation can wake a thread, so waits look this often.
@@ -23,7 +24,7 @@ class Caller {
 
   bool interruptible() const { return interrupts_at_start_ >= 0; }
 
-  // Throws if the caller has given up.
+  // Throws if the caller has given up. May run Python, so hold no lock.
   void CheckStillWanted() const;
 
   // Makes Ctrl-C visible to callers. It costs a system call, so it is left to long-running work.
@@ -49,6 +50,16 @@ class CallerScope {
 };
 
 bool ThreadMayBlock();
+
+// Says whether the current thread, Python's main one, is calling a function while the program has
+// a SIGINT handler of its own. Returns the earlier answer.
+TXO_EXPORT bool SetCallingWithHandler(bool calling);
+bool CallingWithHandler();
+
+// Runs `job` on another thread, and meanwhile the SIGINT handler on this one: only the main thread
+// may run it, and inside the job it could wait for ever for the job's variables. If the handler
+// raises, callers give up, and this throws its exception once the job has ended.
+void RunBesideHandler(const std::function<void()>& job);
 
 }  // namespace txo
 

@@ -38,7 +38,10 @@ class DetachableCall : public Sink {
       Caller::ListenForInterrupts();
       std::unique_lock lock(mutex_);
       while (!wake_.wait_for(lock, Caller::kPollInterval, finished)) {
+        // This may take the GIL, which the callback holds when it asks for the lock.
+        lock.unlock();
         const auto gave_up = Attempt([&] { caller.CheckStillWanted(); });
+        lock.lock();
         if (!gave_up || !arguments_copied_) continue;
         results_ = nullptr;
         throw *gave_up;

@@ -14,6 +14,11 @@ struct PythonHooks {
   void (*call)(int64_t key, const std::vector<Array>& args, Sink& results);
   // True on a Python thread other than the main one. Ctrl-C leaves those alone.
   bool (*on_background_thread)();
+  bool (*on_main_thread)();
+  // Whether SIGINT's handler is Python's default one, which always raises.
+  bool (*has_default_handler)();
+  // Runs the handlers of pending signals, and throws what they raise. For the main thread.
+  void (*run_signal_handlers)();
 };
 
 TXO_EXPORT void SetPythonHooks(const PythonHooks* hooks);

@@ -1,7 +1,9 @@
 """Lets a callback's exception, and Ctrl-C, reach the caller as themselves."""
 
+import _signal
 from collections.abc import Callable
 from functools import cached_property
+from types import ModuleType
 from typing import Any
 
 import tensorflow as tf
@@ -21,10 +23,10 @@ class _Status(core._NotOkStatusException):
     payloads = cached_property(lambda self: self.args[2])
 
 
-def install(original: Callable[[str], BaseException | None], interrupts: Callable[[], int]) -> None:
+def install(original: Callable[[str], BaseException | None], bridge: ModuleType) -> None:
     """Raises `original(message)`, if there is one, instead of the error of a failed op.
 
-    Also prepares the calling thread for callbacks.
+    Also prepares the calling thread for callbacks, and for a SIGINT handler of the program's own.
     """
     to_exception, quick_execute = core._status_to_exception, execute.quick_execute
 
@@ -33,7 +35,12 @@ def install(original: Callable[[str], BaseException | None], interrupts: Callabl
         return to_exception(status) if found is None else found
 
     def execute_op(*args: Any, **kwargs: Any) -> Any:
-        before = interrupts()
+        before = bridge.interrupts()
+        # `signal.getsignal` takes microseconds to find that a function is no enum.
+        handler = _signal.getsignal(_signal.SIGINT)
+        outer = bridge.set_calling_with_handler(
+            callable(handler) and handler is not _signal.default_int_handler
+        )
         # A function call pauses this thread's tapes, but its callbacks may run here and use one.
         paused = pywrap_tfe.TFE_Py_TapeSetIsStopped()
         try:
@@ -45,11 +52,15 @@ def install(original: Callable[[str], BaseException | None], interrupts: Callabl
             if found is None:
                 raise
         except RuntimeError as error:
-            # With Ctrl-C pending, TensorFlow fails to build the op's exception.
-            if interrupts() != before and "KeyboardInterrupt" in str(error):
+            # With Ctrl-C pending, the handler raises while TensorFlow builds the op's exception.
+            # Only the text of what it raised is left.
+            if bridge.interrupts() != before and "KeyboardInterrupt" in str(error):
                 raise KeyboardInterrupt from None
+            if bridge.interrupts() != before and "REPLACED BY" in str(error):
+                raise KeyboardInterrupt from error
             raise
         finally:
+            bridge.set_calling_with_handler(outer)
             if paused:
                 pywrap_tfe.TFE_Py_TapeSetStopOnThread()
         raise found

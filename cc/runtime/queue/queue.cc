@@ -23,7 +23,11 @@ bool Queue::Await(std::unique_lock<std::mutex>& lock, Waiters& waiters, const Ca
       [&] { return Concat("a call waits for ", waiters.waits_for, options_.label); });
   Caller::ListenForInterrupts();
   while (!ready()) {
+    // This may run a signal handler, which may use the queue.
+    lock.unlock();
     caller.CheckStillWanted();
+    lock.lock();
+    if (ready()) break;
     Seconds slice = Caller::kPollInterval;
     if (options_.timeout_seconds >= 0) {
       const Seconds waited = std::chrono::steady_clock::now() - start;
