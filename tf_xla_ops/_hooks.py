@@ -1,5 +1,6 @@
 """Connects the package to the op library and to TensorFlow."""
 
+import os
 from functools import cache
 
 import numpy as np
@@ -23,6 +24,8 @@ from tf_xla_ops._planner import traits
 
 
 def install() -> None:
+    for problem in settings.problems(os.environ):
+        tf.get_logger().warning("tf_xla_ops: %s", problem)
     _callbacks.install(_planner.answer_launch, _log)
     autograph_rules.exempt("tf_xla_ops")
     private.forget_kernels()

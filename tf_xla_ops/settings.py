@@ -1,11 +1,25 @@
 """Settings for the whole process."""
 
+import difflib
 import os
 import re
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-_strict = os.environ.get("TF_XLA_OPS_STRICT") == "1"
-_kept_stock = frozenset(re.split(r"[, ]+", os.environ.get("TF_XLA_OPS_KEEP_STOCK", "")))
+import tensorflow as tf
+
+from tf_xla_ops._compat import private
+
+_ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
+
+
+def _op_names(setting: str) -> list[str]:
+    """Split as in cc/ops/op_traits.cc."""
+    return re.findall(r"[^, \n]+", setting)
+
+
+_strict = os.environ.get("TF_XLA_OPS_STRICT", "").strip().lower() in _ON
+_kept_stock = frozenset(_op_names(os.environ.get("TF_XLA_OPS_KEEP_STOCK", "")))
 _dump_folder = os.environ.get("TF_XLA_OPS_DUMP")
 
 
@@ -33,3 +47,38 @@ def keeps_all_stock() -> bool:
 def dump_folder() -> Path | None:
     """Where the planner writes a function's graph after each pass."""
     return Path(_dump_folder) if _dump_folder else None
+
+
+def problems(environment: Mapping[str, str]) -> Iterator[str]:
+    """A message for each value that is ignored, whether Python or the op library reads it."""
+    rules: dict[str, tuple[Callable[[str], bool], str]] = {
+        "STRICT": (
+            lambda value: value.strip().lower() in _ON + _OFF,
+            f"one of {', '.join(_ON + _OFF)}",
+        ),
+        "ISA": (
+            lambda value: value.lower() in ("avx512", "avx2", "baseline"),
+            "avx512, avx2 or baseline",
+        ),
+        "WAIT_WARNING_SECONDS": (_is_positive, "a number above 0, or inf for never"),
+    }
+    for name, (is_valid, wanted) in rules.items():
+        value = environment.get(f"TF_XLA_OPS_{name}")
+        if value and not is_valid(value):
+            yield f"TF_XLA_OPS_{name}={value!r} is ignored. It must be {wanted}."
+    for op in _op_names(environment.get("TF_XLA_OPS_KEEP_STOCK", "")):
+        if op != "all" and private.find_op(op) is None:
+            yield f"TF_XLA_OPS_KEEP_STOCK names {op!r}, which is no known op.{_suggestion(op)}"
+
+
+def _is_positive(value: str) -> bool:
+    try:
+        return "_" not in value and float(value) > 0
+    except ValueError:
+        return False
+
+
+def _suggestion(op: str) -> str:
+    names = {name.lower(): name for name in (*dir(tf.raw_ops), "all") if name[0] != "_"}
+    nearest = difflib.get_close_matches(op.lower(), names, 1)
+    return f" Did you mean {names[nearest[0]]!r}?" if nearest else ""

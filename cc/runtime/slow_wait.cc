@@ -2,11 +2,20 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <mutex>
 
 #include "cc/runtime/threads.h"
 
 namespace txo {
+
+// tf_xla_ops/settings.py tells the user about a value that is ignored here.
+static double WarningSeconds() {
+  const char* setting = std::getenv("TF_XLA_OPS_WAIT_WARNING_SECONDS");
+  char* end = nullptr;
+  const double seconds = setting ? std::strtod(setting, &end) : 0;
+  return seconds > 0 && end[std::strspn(end, " \t\r\n")] == '\0' ? seconds : 30;
+}
 
 // Counts ticks, so that a short wait never reads the clock.
 class Watchdog {
@@ -33,8 +42,9 @@ class Watchdog {
   static constexpr int kTicks = 60;
 
   Watchdog() {
-    const char* setting = std::getenv("TF_XLA_OPS_WAIT_WARNING_SECONDS");
-    const double seconds = setting && std::atof(setting) > 0 ? std::atof(setting) : 30;
+    const double seconds = WarningSeconds();
+    // Decades mean never. A sleep that overflows the clock would end at once.
+    if (seconds > 1e9) return;
     RunOnOwnThread([this, seconds] {
       for (;;) {
         std::this_thread::sleep_for(std::chrono::duration<double>(seconds / kTicks));
