@@ -1,0 +1,145 @@
+// Philox4x32-10 (Salmon et al., 2011), with one counter in each 64-bit lane.
+#include "cc/kernels/philox_loops.h"
+
+#include "cc/kernels/simd/shuffle.h"
+
+namespace txo::TXO_ISA {
+namespace {
+
+constexpr int L = kLanes<uint32_t>, kCounters = L / 2;
+using Wide = Vector<uint64_t, kCounters>;
+using Words = Vector<uint32_t, L>;
+using Ints = Vector<int32_t, L>;
+using Floats = Vector<float, L>;
+
+// Each round waits for a product of the one before, so this many vectors take turns.
+constexpr int kChains = kVectorBytes == 64 ? 4 : 2;
+static_assert(kPhiloxBatch % (4 * kCounters * kChains) == 0);
+
+// The full products of the lanes' low halves.
+TXO_INLINE Wide MultiplyLow(Wide a, uint32_t factor) {
+  const Wide b = Splat<kCounters>(uint64_t{factor});
+#if defined(__AVX512F__)
+  return Wide(_mm512_maskz_mul_epu32(0xff, __m512i(a), __m512i(b)));
+#elif defined(__AVX2__)
+  return Wide(_mm256_mul_epu32(__m256i(a), __m256i(b)));
+#elif defined(__x86_64__)
+  return Wide(_mm_mul_epu32(__m128i(a), __m128i(b)));
+#else
+  return (a & 0xffffffff) * b;
+#endif
+}
+
+TXO_INLINE Floats SquareRoot(Floats x) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_sqrt_ps(0xffff, x);
+#elif defined(__AVX2__)
+  return _mm256_sqrt_ps(x);
+#else
+  for (int lane = 0; lane < L; ++lane) x[lane] = __builtin_sqrtf(x[lane]);
+  return x;
+#endif
+}
+
+// Rounded once, like TensorFlow's product in double precision.
+TXO_INLINE Floats TimesTwoPi(Floats x) {
+  constexpr double kTwoPi = 6.283185307179586;
+  [[maybe_unused]] constexpr float kHead = kTwoPi, kTail = kTwoPi - kHead;
+#if defined(__AVX512F__)
+  return _mm512_fmadd_ps(x, Splat<L>(kHead), x * kTail);
+#elif defined(__AVX2__)
+  return _mm256_fmadd_ps(x, Splat<L>(kHead), x * kTail);
+#else
+  return Convert<float, L>(Convert<double, L>(x) * kTwoPi);
+#endif
+}
+
+// a[0], b[0], a[2], b[2] ...: the low halves of two vectors of 64-bit lanes.
+struct EvenLanes {
+  static constexpr int Source(int lane, int lanes) { return lane % 2 ? lanes + lane - 1 : lane; }
+};
+
+// The low 23 bits, as a fraction.
+TXO_INLINE Floats Fraction(Words bits) { return Floats((bits & 0x7fffff) | 0x3f800000) - 1.0f; }
+
+// For positive normal x, which is 2^e * m with m between the roots of 1/2 and 2.
+// log(m) = 2 * atanh(s) for s = (m - 1) / (m + 1), and that series falls quickly.
+TXO_INLINE Floats Log(Floats x) {
+  constexpr int32_t kRootOfHalf = 0x3f3504f3;
+  const Ints exponent = (Ints(x) - kRootOfHalf) >> 23;
+  const Floats m = Floats(Ints(x) - (exponent << 23));
+  const Floats s = (m - 1.0f) / (m + 1.0f), z = s * s;
+  const Floats series = 2.0f + z * (2.0f / 3 + z * (2.0f / 5 + z * (2.0f / 7 + z * (2.0f / 9))));
+  return Convert<float, L>(exponent) * 0.69314718f + s * series;
+}
+
+// For angles from 0 to 2 pi: Taylor series around the nearest multiple of pi / 2.
+TXO_INLINE void SineAndCosine(Floats angle, Floats& sine, Floats& cosine) {
+  const Ints quadrant = Convert<int32_t, L>(angle * 0.63661977f + 0.5f);
+  const Floats turns = Convert<float, L>(quadrant);
+  // pi / 2 in two parts, of which the first is short enough for an exact product.
+  const Floats x = angle - turns * 0x1.921fbp0f - turns * 0x1.5110b4p-22f, z = x * x;
+  const Floats odd =
+      x + x * z * (-1.0f / 6 + z * (1.0f / 120 + z * (-1.0f / 5040 + z * (1.0f / 362880))));
+  const Floats even = 1.0f + z * (-0.5f + z * (1.0f / 24 + z * (-1.0f / 720 + z * (1.0f / 40320))));
+  const Ints swapped = (quadrant & 1) != 0;
+  sine = Floats(Ints(swapped ? even : odd) ^ (quadrant >> 1 << 31));
+  cosine = Floats(Ints(swapped ? odd : even) ^ ((quadrant + 1) >> 1 << 31));
+}
+
+// A distribution turns pairs of neighbouring words into pairs of results.
+TXO_INLINE void KeepBits(Words&, Words&) {}
+
+TXO_INLINE void MakeUniform(Words& first, Words& second) {
+  first = Words(Fraction(first)), second = Words(Fraction(second));
+}
+
+// The Box-Muller transform, with TensorFlow's floor under the logarithm.
+TXO_INLINE void MakeNormal(Words& first, Words& second) {
+  const Floats radius = SquareRoot(-2.0f * Log(Larger(Fraction(first), Splat<L>(1e-7f))));
+  Floats sine, cosine;
+  SineAndCosine(TimesTwoPi(Fraction(second)), sine, cosine);
+  first = Words(sine * radius), second = Words(cosine * radius);
+}
+
+template <void (*Distribute)(Words&, Words&)>
+void Fill(uint64_t key, const uint64_t counter[2], uint64_t first_group, int64_t batches,
+          uint32_t* out) {
+  const Wide start_low = Splat<kCounters>(counter[0]), start_high = Splat<kCounters>(counter[1]);
+  Wide low = start_low + first_group + LaneNumbers<uint64_t, kCounters>();
+  for (const uint32_t* end = out + batches * kPhiloxBatch; out < end;) {
+    // The four words of the state. Only the low half of each lane counts.
+    Wide a[kChains], b[kChains], c[kChains], d[kChains];
+    TXO_UNROLL_VECTORS
+    for (int i = 0; i < kChains; ++i, low += kCounters) {
+      // There are fewer than 2^63 groups, so only a carry can clear the top bit.
+      const Wide high = start_high + ((start_low & ~low) >> 63);
+      a[i] = low, b[i] = low >> 32, c[i] = high, d[i] = high >> 32;
+    }
+    TXO_UNROLL_VECTORS
+    for (uint32_t round = 0; round < 10; ++round) {
+      const Wide key_a = Wide(Splat<L>(uint32_t(key) + round * 0x9e3779b9));
+      const Wide key_c = Wide(Splat<L>(uint32_t(key >> 32) + round * 0xbb67ae85));
+      TXO_UNROLL_VECTORS
+      for (int i = 0; i < kChains; ++i) {
+        const Wide from_a = MultiplyLow(a[i], 0xd2511f53), from_c = MultiplyLow(c[i], 0xcd9e8d57);
+        a[i] = from_c >> 32 ^ b[i] ^ key_a, b[i] = from_c;
+        c[i] = from_a >> 32 ^ d[i] ^ key_c, d[i] = from_a;
+      }
+    }
+    TXO_UNROLL_VECTORS
+    for (int i = 0; i < kChains; ++i, out += 2 * L) {
+      Words first = Shuffle<L, EvenLanes>(Words(a[i]), Words(c[i]));
+      Words second = Shuffle<L, EvenLanes>(Words(b[i]), Words(d[i]));
+      Distribute(first, second);
+      Store<L>(out, Shuffle<L, Zip<0>>(first, second));
+      Store<L>(out + L, Shuffle<L, Zip<1>>(first, second));
+    }
+  }
+}
+
+}  // namespace
+
+extern const PhiloxLoops kPhiloxLoops = {Fill<MakeUniform>, Fill<MakeNormal>, Fill<KeepBits>};
+
+}  // namespace txo::TXO_ISA
