@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
-#include <random>
 
 #include "cc/kernels/add_rows.h"
 #include "cc/kernels/arg_extreme.h"
@@ -11,31 +10,11 @@
 #include "cc/kernels/segment.h"
 #include "cc/kernels/unique.h"
 #include "cc/kernels/where.h"
-#include "cc/runtime/threads.h"
-#include "cc/runtime/work_queue.h"
 #include "tests/cc/check.h"
+#include "tests/cc/kernel_support.h"
 
 namespace txo {
 namespace {
-
-struct FourThreads : WorkQueue {
-  int64_t count() const override { return 4; }
-  void Schedule(std::function<void()> helper) override { RunOnOwnThread(std::move(helper)); }
-} workers;
-
-std::mt19937 generator;
-
-int64_t OneOf(std::initializer_list<int64_t> choices) {
-  return choices.begin()[generator() % choices.size()];
-}
-
-// Small integers, so that sums are exact in any order.
-template <typename T>
-std::vector<T> Draw(int64_t size, int64_t low, int64_t limit) {
-  std::vector<T> values(size);
-  for (T& value : values) value = low + int64_t(generator() % (limit - low));
-  return values;
-}
 
 void TestRows() {
   const int64_t width = OneOf({1, 2, 3, 7, 16, 19, 64, 131}), rows = 37;
