@@ -61,7 +61,8 @@ TXO_INLINE unsigned LanesAtMost(Keys<Key> keys, Keys<Key> bound) {
 template <typename Key>
 TXO_INLINE Keys<Key> Segregate(Keys<Key> keys, unsigned lanes) {
   if constexpr (sizeof(Key) == 4) {
-    const auto others = Keys<Key>(_mm512_maskz_compress_epi32(~lanes, __m512i(keys)));
+    // The form that fills with zeros is slower on Zen 5, where it waits for its destination.
+    const auto others = Keys<Key>(_mm512_mask_compress_epi32(__m512i(keys), ~lanes, __m512i(keys)));
     return Keys<Key>(
         _mm512_mask_compress_epi32(__m512i(Reversed<16>(others)), lanes, __m512i(keys)));
   } else {
