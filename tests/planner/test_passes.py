@@ -304,6 +304,13 @@ class TestLessons:
             retreats.append(lessons.learn(before(None, tf.exp, VECTOR), question.refusals).retreat)
         assert retreats == list(Retreat)[1:] and not _planner.plan(question)[1]
 
+    def test_a_refused_part_is_not_planned_as_itself_again(self):
+        question = question_for(lambda x: tf.einsum("i,i->i", x, x), tf.TensorSpec([None]))
+        question.functions.function[0].attr[PART_ATTR].b = True
+        question.refusals.append(Refusal(RefusalKind.OTHER))
+        function, _ = _planner.plan(question)
+        assert not any(PART_ATTR in body.attrs for node in function.nodes for body in node.bodies)
+
 
 class TestRegionsAndParts:
     def test_host_ops_with_fixed_results_become_one_call(self):

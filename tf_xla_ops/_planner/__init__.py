@@ -8,12 +8,14 @@ The planner knows only what the question says. It may be called on any of Tensor
 it must run no op.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from tf_xla_ops import settings
 from tf_xla_ops._planner import diagnostics, passes, serialization
 from tf_xla_ops._planner.dump import Dump
-from tf_xla_ops._planner.graph import OUTSIDE_ATTR, Function
+from tf_xla_ops._planner.graph import OUTSIDE_ATTR, PART_ATTR, Function
 from tf_xla_ops._planner.message import Answer, Question
 from tf_xla_ops._planner.passes import lessons
 
@@ -38,8 +40,17 @@ def plan(question: Question) -> tuple[Function, bool]:
     learnt = lessons.learn(function, question.refusals)
     if learnt.retreat == lessons.Retreat.GIVE_UP:
         return function, False
+    is_part = PART_ATTR in function.attrs
     changed |= run(passes.placing(learnt))
+    if is_part and question.refusals and _only_calls_a_part(function):
+        # That part would be the refused one again, without its lessons, and so on for ever.
+        return plan(replace(question, refusals=[*question.refusals, question.refusals[-1]]))
     return function, changed or bool(question.refusals)
+
+
+def _only_calls_a_part(function: Function) -> bool:
+    nodes = [node for node in function.nodes if node.op != "Const"]
+    return len(nodes) == 1 and any(PART_ATTR in body.attrs for body in nodes[0].bodies)
 
 
 def answer(question: Question) -> Answer:
