@@ -1,6 +1,7 @@
 """Shows what of a function is compiled, what runs on the host, and why."""
 
 import html
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -14,6 +15,18 @@ from tf_xla_ops._planner.diagnostics import HostRegion
 from tf_xla_ops._planner.graph import DRIVER_ATTR, PART_ATTR
 from tf_xla_ops._rehearsal import Rehearsal, question_about
 
+# The attribute that `Explained` in cc/lowering/rules/rules.h gives a custom call.
+_CHOICE = re.compile(r'choice = "(\S+) (\w+) (.*?): (.*?)"')
+
+
+@dataclass(frozen=True)
+class KernelChoice:
+    """A compiled op that runs another kernel than XLA's."""
+
+    op: str
+    kernel: str
+    why: str
+
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
@@ -25,8 +38,14 @@ class Explanation:
     host_regions: tuple[HostRegion, ...]
     hlo: str
 
+    @property
+    def kernels(self) -> tuple[KernelChoice, ...]:
+        # Each op that fuses into a call leaves a copy of that call behind.
+        by_node = {node: KernelChoice(*parts) for node, *parts in _CHOICE.findall(self.hlo)}
+        return tuple(by_node.values())
+
     def __repr__(self) -> str:
-        lines = [self._summary(), f"Compiled: {_counted(self.compiled_ops)}"]
+        lines = [self._summary(), f"Compiled: {_counted(self.compiled_ops)}", *self._kernel_lines()]
         for number, region in enumerate(self.host_regions, 1):
             lines += ["", f"Host region {number}, {_placement(region)}"]
             for label, entries in _details(region).items():
@@ -51,7 +70,14 @@ class Explanation:
         heading = row([[title] for title in ("Host region", "Ops", "Why", "Source", "Moves")], "th")
         summary, compiled = html.escape(self._summary()), html.escape(_counted(self.compiled_ops))
         table = f"<table>{heading}{''.join(rows)}</table>" if rows else ""
-        return f"<p><b>{summary}</b><br>Compiled: {compiled}</p>{table}"
+        kernels = "".join(f"<br>{html.escape(line)}" for line in self._kernel_lines())
+        return f"<p><b>{summary}</b><br>Compiled: {compiled}{kernels}</p>{table}"
+
+    def _kernel_lines(self) -> list[str]:
+        ops: dict[tuple[str, str], list[str]] = {}
+        for choice in self.kernels:
+            ops.setdefault((choice.kernel, choice.why), []).append(choice.op)
+        return [f"  {_counted(names)}: {kernel}, as {why}" for (kernel, why), names in ops.items()]
 
     def _summary(self) -> str:
         ops, parts = _plural(len(self.compiled_ops), "op"), _plural(self.parts, "compiled part")

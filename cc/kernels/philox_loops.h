@@ -11,9 +11,10 @@ namespace txo {
 // The loops make this many numbers at a time, or a divisor of it.
 inline constexpr int64_t kPhiloxBatch = 128;
 
-// Writes `batches` whole batches of 32-bit numbers, from `counter` + `first_group` on.
+// Writes `batches` whole batches of 32-bit numbers, from `counter` + `first_group` on. The counters
+// of two groups of four are `step` apart.
 using PhiloxLoop = void (*)(uint64_t key, const uint64_t counter[2], uint64_t first_group,
-                            int64_t batches, uint32_t* out);
+                            uint64_t step, int64_t batches, uint32_t* out);
 
 struct PhiloxLoops {
   PhiloxLoop uniform, normal, bits;

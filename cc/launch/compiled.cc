@@ -40,15 +40,20 @@ class Compiled::Call : public txo::Run {
     if (site.function.empty())
       return CallPython(site.python_key, site.node, values, results, caller);
 
-    // The host may keep its arguments, so it gets copies.
+    const auto tensor_for = site.may_keep_arguments ? CopyToTensor : BorrowedTensor;
     std::vector<tf::Tensor> args;
     args.reserve(site.arguments);
     auto value = values.begin();
     for (int i = 0; i < site.arguments; ++i) {
-      args.push_back(inputs[i] < 0 ? CopyToTensor(*value++) : context_->input(inputs[i]));
+      args.push_back(inputs[i] < 0 ? tensor_for(*value++) : context_->input(inputs[i]));
     }
     const SlowWait note([&site] { return "a call waits for the host ops of " + site.node; });
     results.Write(ArraysOf(compiled_.host_functions_[index]->Run(context_, args)));
+  }
+
+  bool CallKernel(int64_t key, std::string_view node, const std::vector<Array>& args,
+                  const std::vector<Array>& results) override {
+    return compiled_.kernels_.Call(context_, key, node, args, results);
   }
 
  private:
@@ -57,8 +62,8 @@ class Compiled::Call : public txo::Run {
 };
 
 Compiled::Compiled(tf::FunctionLibraryRuntime& runtime, Program program,
-                   const tf::StackTracesMap& traces)
-    : program_(std::move(program)), runtime_(runtime) {
+                   const tf::StackTracesMap& traces, StockKernels& kernels)
+    : program_(std::move(program)), kernels_(kernels), runtime_(runtime) {
   const tf::OpDef signature = program_.functions.function(0).signature();
   AddFunctions(std::move(program_.functions), traces, runtime_.library());
   for (const HostCallSite& site : program_.sites) {

@@ -4,6 +4,7 @@
 #include "cc/launch/executable.h"
 #include "cc/launch/held_variables.h"
 #include "cc/ops/host_function.h"
+#include "cc/ops/stock_kernels.h"
 #include "cc/passes/program.h"
 
 namespace txo {
@@ -11,7 +12,8 @@ namespace txo {
 // A Program, and all that its runs need.
 class Compiled {
  public:
-  Compiled(tf::FunctionLibraryRuntime& runtime, Program program, const tf::StackTracesMap& traces);
+  Compiled(tf::FunctionLibraryRuntime& runtime, Program program, const tf::StackTracesMap& traces,
+           StockKernels& kernels);
 
   bool may_wait() const { return program_.may_wait; }
 
@@ -26,6 +28,7 @@ class Compiled {
   void SetOutputs(InnerCall& inner, tf::OpKernelContext* context) const;
 
   Program program_;
+  StockKernels& kernels_;
   PrivateRuntime runtime_;
   std::deque<std::optional<HostFunction>> host_functions_;
   std::optional<Executable> executable_;

@@ -1,7 +1,7 @@
 #include "cc/launch/executable.h"
 
+#include "cc/launch/compiler_options.h"
 #include "cc/launch/held_variables.h"
-#include "cc/launch/jit_headers.h"
 #include "cc/lowering/resources.h"
 
 // The cache's headers log these types. TensorFlow 2.20 exports the instances under the names that
@@ -59,9 +59,8 @@ absl::Status CompileIntoCache(tf::OpKernelContext* context, const tf::NameAttrLi
                                              tf::DeviceCompileMode::kStrict, kHasRefVariables,
                                              kUpdatesInPlace, &result, &client, &executable);
   }
-  using Compiler = tf::DeviceCompiler<xla::LocalExecutable, xla::LocalClient>;
   const auto compiler =
-      SharedResource<Compiler>(context, "xla_device_compiler", [&](Compiler** created) {
+      SharedResource<LocalCompiler>(context, "xla_device_compiler", [&](LocalCompiler** created) {
         return tf::BuildXlaDeviceCompiler(
             context->device(), context->function_library(), platform,
             ValueOrThrow(tf::GetCompilationDeviceType(platform.device_type())), created);
@@ -73,6 +72,8 @@ absl::Status CompileIntoCache(tf::OpKernelContext* context, const tf::NameAttrLi
         return absl::OkStatus();
       });
   auto* stream = context->op_device_context() ? context->op_device_context()->stream() : nullptr;
+  std::optional<CpuCompilerOptions> options;
+  if (!IsAccelerator(*context->device()) && !KeepsStock("all")) options.emplace(*compiler);
   xla::LocalExecutable* executable;
   return compiler->CompileIfNeeded(
       tf::GenerateCompilerOptions(*compiler, *context->function_library(), context->device(),

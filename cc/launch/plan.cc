@@ -41,7 +41,7 @@ class CompiledPlan : public Plan {
   CompiledPlan(tf::FunctionLibraryRuntime& runtime, Flattened flat, Program exact)
       : flat_(std::move(flat)),
         buckets_(VaryingArguments(flat_.functions.function(0))),
-        exact_(runtime, std::move(exact), flat_.traces) {}
+        exact_(runtime, std::move(exact), flat_.traces, kernels_) {}
 
   bool may_wait() const override { return exact_.may_wait(); }
 
@@ -83,13 +83,14 @@ class CompiledPlan : public Plan {
       variant = std::make_unique<Compiled>(
           *context->function_library(),
           MakeProgram(flat_.functions, {IsAccelerator(*context->device()), true, axes}),
-          flat_.traces);
+          flat_.traces, kernels_);
     }
     return *variant;
   }
 
   const Flattened flat_;
   Buckets buckets_;
+  StockKernels kernels_;  // Shared, so that all variants draw from one random stream.
   Compiled exact_;
   std::atomic<bool> needs_token_ = false;
   std::mutex mutex_;

@@ -22,8 +22,8 @@ struct SegmentWork {
 // cc/runtime/ffi/targets.h gives.
 class BackEnd {
  public:
-  // Whether reading rows through their indices saves a copy. XLA fuses plain HLO by itself.
-  virtual bool fuses_gathers() const { return false; }
+  // If so, reading rows through their indices saves a copy. XLA fuses plain HLO by itself.
+  virtual bool calls_own_kernels() const { return false; }
 
   // Also checks the ids and indices.
   virtual XlaOp SegmentReduce(Context& context, const SegmentWork& work) const;
@@ -55,18 +55,10 @@ class BackEnd {
   virtual void CheckIndices(Context& context, const std::string& name, XlaOp indices,
                             XlaOp limit) const;
 
-  // The token for the run at this address, and whether a token says that nothing has failed.
-  virtual XlaOp FirstToken(XlaOp run) const { return run; }
-  virtual XlaOp Healthy(XlaOp token) const { return xla::Ne(token, xla::ScalarLike(token, 0)); }
-
-  // `numbers` is an int64 vector.
-  virtual void FailIf(Context& context, XlaOp failed, const std::string& message,
-                      XlaOp numbers) const {
-    CustomCall(target::FailIf{message}, {failed, numbers}).Emit(context);
+  // Whether the node's checks leave their failure in the token; see cc/runtime/device_token.h.
+  virtual bool DefersChecks(Context& context) const {
+    return NodeOf(context).attr().contains(kInLoopAttr);
   }
-
-  // For the host call of an Assert or a CheckNumerics. True if the call need not be made now.
-  virtual bool DeferAssert(Context&, XlaOp /*failed*/) const { return false; }
 
   virtual void PrepareEffect(Context&, CustomCall&) const {}
 

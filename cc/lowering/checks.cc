@@ -1,12 +1,18 @@
 #include "cc/lowering/checks.h"
 
 #include "cc/lowering/back_end.h"
+#include "cc/lowering/back_ends/deferred_checks.h"
 
 namespace txo {
 
 void FailIf(Context& context, XlaOp failed, const std::string& message,
             const std::vector<XlaOp>& numbers) {
-  BackEndOf(context).FailIf(context, failed, message, SizesVector(context.builder(), numbers));
+  const XlaOp vector = SizesVector(context.builder(), numbers);
+  if (!BackEndOf(context).DefersChecks(context))
+    return void(CustomCall(target::FailIf{message}, {failed, vector}).Emit(context));
+  DeferCheck(context, failed, vector, message, [message](Run&, const int64_t* kept) {
+    throw InvalidArgument(WithNumbers(message, kept));
+  });
 }
 
 void FailAtFirst(Context& context, XlaOp bad, XlaOp values, const std::string& message,
@@ -30,6 +36,9 @@ void FailOutOfRange(Context& context, const std::string& name, XlaOp indices, Xl
 
 void CheckIndexRange(Context& context, const std::string& name, XlaOp indices, XlaOp limit) {
   indices = AsIndices(indices);
+  if (Volume(Bounds(indices)) == 0) return;
+  if (Rank(indices) > 1 && IsStatic(indices))
+    indices = xla::Reshape(indices, {Volume(Bounds(indices))});
   if (Rank(indices) <= 1) return BackEndOf(context).CheckIndices(context, name, indices, limit);
   FailOutOfRange(context, name, Padded(indices), LiveMask(indices), limit);
 }

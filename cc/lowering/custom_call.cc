@@ -2,6 +2,7 @@
 
 #include "cc/lowering/back_end.h"
 #include "cc/lowering/resources.h"
+#include "cc/lowering/rules/rules.h"
 #include "cc/lowering/token.h"
 #include "cc/runtime/ffi/registry.h"
 #include "xla/ffi/api/ffi.h"
@@ -48,9 +49,12 @@ std::string StockOpOf(const tf::NodeDef& node) {
 std::string ErrorOrigin(const tf::NodeDef& node) {
   const std::string op = StockOpOf(node), origin = Concat("\n\t [[{{node ", node.name(), "}}]]");
   const bool checks_padding = node.attr().contains(kGuardedAttr) && HasStockLowering(node);
-  if (!OpTraits::Of(op).Has("unchecked") && !checks_padding) return origin;
+  const OpTraits& traits = OpTraits::Of(op);
+  if (!traits.Has("unchecked") && !checks_padding && !HasRules(node)) return origin;
+  const bool gathers = absl::StartsWith(traits["checks"], "gather");
   return Concat(origin, "\nStock XLA does not check this; TF_XLA_OPS_KEEP_STOCK=", op,
-                " restores it.");
+                " restores it.",
+                gathers ? " If a padded txo.where gives the indices, pass it fill_value=0." : "");
 }
 
 void CustomCall::Set(const char* attribute, bool value) {

@@ -1,6 +1,6 @@
 #include "cc/lowering/gathered_rows.h"
 
-#include "cc/lowering/hlo_view.h"
+#include "cc/lowering/custom_call.h"
 
 namespace txo {
 namespace {
@@ -17,6 +17,7 @@ Shape ShapeFrom(const Field& field) {
 }
 
 bool IsRowGather(XlaOp value) {
+  if (IsCallOf<target::TakeRows>(value)) return Rank(OperandOf(value, 1)) == 1;
   if (!Is(value, "gather")) return false;
   const XlaOp source = OperandOf(value, 0), indices = OperandOf(value, 1);
   const auto& numbers = InstructionOf(value).gather_dimension_numbers();

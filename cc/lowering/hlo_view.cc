@@ -1,18 +1,13 @@
 #include "cc/lowering/hlo_view.h"
 
+#include "cc/ops/private_member.h"
+
 namespace txo {
 
 using Builder = xla::internal::XlaBuilderFriend;
 
-// XLA gives an instruction's operands as ids, and has no public way from an id to an XlaOp. An
-// explicit instantiation may name a private member.
-int64_t& IdOf(XlaOp& value);
-
-template <int64_t XlaOp::* kMember>
-struct IdAccess {
-  friend int64_t& IdOf(XlaOp& value) { return value.*kMember; }
-};
-template struct IdAccess<&XlaOp::handle_>;
+// XLA gives an instruction's operands as ids, and has no public way from an id to an XlaOp.
+TXO_PRIVATE_MEMBER(IdOf, int64_t, XlaOp, handle_);
 
 const xla::HloInstructionProto& InstructionOf(XlaOp value) {
   ThrowIfError(value.builder()->first_error());
@@ -53,7 +48,12 @@ XlaOp WithOperands(XlaOp value, const std::map<int, XlaOp>& replacements) {
   xla::HloInstructionProto instruction = InstructionOf(value);
   instruction.set_id(InstructionOf(clone).id());
   instruction.set_name(InstructionOf(clone).name());
-  for (auto [index, operand] : replacements) instruction.set_operand_ids(index, IdOf(operand));
+  for (auto [index, operand] : replacements) {
+    instruction.set_operand_ids(index, IdOf(operand));
+    if (index >= instruction.operand_shapes_with_layout_size()) continue;
+    *instruction.mutable_operand_shapes_with_layout(index) =
+        xla::ShapeUtil::MakeShapeWithDescendingLayout(TypeOf(operand), Bounds(operand)).ToProto();
+  }
   *Builder::GetInstruction(clone) = std::move(instruction);
   return clone;
 }

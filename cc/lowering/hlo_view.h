@@ -14,7 +14,8 @@ XlaOp OperandOf(XlaOp value, int index);
 // the like.
 XlaOp Unwrapped(XlaOp value);
 
-// The same instruction again, with some operands replaced by values of the same shape.
+// The same instruction again, with some operands replaced by values of the same shape. Those of a
+// custom call may have another.
 XlaOp WithOperands(XlaOp value, const std::map<int, XlaOp>& replacements);
 
 }  // namespace txo

@@ -1,6 +1,7 @@
 #include "cc/lowering/lowering.h"
 
 #include "cc/lowering/padding/guard.h"
+#include "cc/lowering/rules/rules.h"
 #include "cc/lowering/token.h"
 
 namespace txo {
@@ -22,8 +23,8 @@ Lower ChooseLowering(Context& context) {
   const tf::NodeDef& node = NodeOf(context);
   const Lowering* own = FindLowering(node);
   if (!own || (own->role == Role::kCompanion && !FindToken(context))) return LowerAsStock;
-  const bool on_accelerator = node.attr().contains(kOnAcceleratorAttr);
-  if (on_accelerator && AcceleratorKeepsStock(node) && HasExactSizes(context)) return LowerAsStock;
+  if (IsOnAccelerator(node) && AcceleratorKeepsStock(node) && HasExactSizes(context))
+    return LowerAsStock;
   return own->lower;
 }
 
@@ -33,6 +34,7 @@ class LoweringKernel : public tf::XlaOpKernel {
 
   void Compile(Context* context) override {
     context->SetStatus(StatusOf(Attempt([&] {
+      CheckByRule(*context);
       ChooseLowering (*context)(*context);
       ThrowIfError(context->builder()->first_error());
     })));
@@ -120,14 +122,15 @@ const tf::NodeDef& NodeOf(const Context& context) { return context.op_kernel().d
 const OpTraits& TraitsOf(const Context& context) { return OpTraits::Of(NodeOf(context)); }
 
 void LowerAsStock(Context& context) {
-  if (LowerIfPadded(context)) return;
+  if (LowerIfPadded(context) || LowerByRule(context)) return;
   StockKernel(context)->Compute(context.op_kernel_context());
   ThrowIfError(context.status());
 }
 
 // A lowering reads its operands from tensors that hold expressions, so it gets a context with
 // tensors of ours.
-std::vector<XlaOp> StockResults(Context& context, const std::map<int, XlaOp>& replaced) {
+std::vector<XlaOp> StockResults(Context& context, const std::map<int, XlaOp>& replaced,
+                                bool by_rule) {
   tf::OpKernelContext* outer = context.op_kernel_context();
   std::vector<tf::TensorValue> inputs(outer->params()->inputs.begin(),
                                       outer->params()->inputs.end());
@@ -145,7 +148,8 @@ std::vector<XlaOp> StockResults(Context& context, const std::map<int, XlaOp>& re
   params.op_kernel = kernel.get();
   params.inputs = inputs;
   tf::OpKernelContext inner(&params, context.num_outputs());
-  kernel->Compute(&inner);
+  Context lowering(&inner);
+  if (!by_rule || !LowerByRule(lowering)) kernel->Compute(&inner);
   ThrowIfError(inner.status());
   std::vector<XlaOp> results;
   for (int i = 0; i < context.num_outputs(); ++i) {

@@ -17,6 +17,8 @@ using Lower = void (*)(Context&);  // May throw.
 // Marks a node whose operands may have sizes that are known only at run time.
 inline constexpr char kGuardedAttr[] = "_txo_guarded";
 inline constexpr char kOnAcceleratorAttr[] = "_txo_on_accelerator";
+// Marks a node in a loop's body, from where the token is sure to reach the end of the program.
+inline constexpr char kInLoopAttr[] = "_txo_in_loop";
 
 enum class Role {
   kPure,
@@ -49,14 +51,20 @@ bool AcceleratorKeepsStock(const tf::NodeDef& node);
 // Makes the node go through the plugin when it is lowered.
 void Label(tf::NodeDef& node, bool on_accelerator);
 
+inline bool IsOnAccelerator(const tf::NodeDef& node) {
+  return node.attr().contains(kOnAcceleratorAttr);
+}
+
 const tf::NodeDef& NodeOf(const Context& context);
 const OpTraits& TraitsOf(const Context& context);
 
 // XLA's own lowering. It sees only static sizes: see padding/guard.h.
 void LowerAsStock(Context& context);
 
-// What XLA's own lowering gives for the node with some operands replaced. Sets no output.
-std::vector<xla::XlaOp> StockResults(Context& context, const std::map<int, xla::XlaOp>& replaced);
+// What the node's rules, or else XLA's own lowering, give for it with some operands replaced. Sets
+// no output.
+std::vector<xla::XlaOp> StockResults(Context& context, const std::map<int, xla::XlaOp>& replaced,
+                                     bool by_rule = true);
 
 // XLA cannot see through a custom call, so it could not work out a shape that depends on one. If
 // the inputs are small constants and the results are integers, this runs the CPU kernel instead.

@@ -4,7 +4,7 @@ namespace txo {
 namespace {
 
 constexpr const char* kKindNames[] = {"other", "needs_exact_sizes", "needs_token",
-                                      "unusable_variable"};
+                                      "unusable_variable", "too_much_padding"};
 
 std::string MarkOf(size_t kind) { return Concat("[txo ", kKindNames[kind], "]"); }
 

@@ -12,6 +12,7 @@ struct Refusal {
     kNeedsExactSizes,   // The node has no rule for the padding that reached it.
     kNeedsToken,        // The node has something to check, in a program made without a token.
     kUnusableVariable,  // The `inputs` are variables that have no value yet, or are passed twice.
+    kTooMuchPadding,    // Later ops would pay for all of a large mask. The `nodes` include its op.
   };
 
   Kind kind = Kind::kOther;

@@ -46,7 +46,7 @@ int KeptPrefix(Context& context) {
 // Stock gradients compute it as a sum over the product of two gathers.
 bool FuseSum(Context& context) {
   const XlaOp input = context.Input(0), product = Unwrapped(input);
-  if (!BackEndOf(context).fuses_gathers() || !Is(product, "multiply") || !IsStatic(input, 1) ||
+  if (!BackEndOf(context).calls_own_kernels() || !Is(product, "multiply") || !IsStatic(input, 1) ||
       !xla::primitive_util::IsFloatingPointType(TypeOf(input))) {
     return false;
   }

@@ -7,7 +7,7 @@ namespace txo {
 
 bool FuseScatterAdd(Context& context) {
   const bool subtract = NodeOf(context).op() == "ResourceScatterSub";
-  if (!BackEndOf(context).fuses_gathers() ||
+  if (!BackEndOf(context).calls_own_kernels() ||
       (!subtract && NodeOf(context).op() != "ResourceScatterAdd"))
     return false;
   tf::XlaResource* variable;

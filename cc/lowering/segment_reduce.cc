@@ -35,7 +35,7 @@ XlaOp EmitSegmentReduce(Context& context, SegmentOperands operands) {
   XlaOp data_rows = indices ? LiveSize(data, 0) : count;
 
   bool reaches_further = false;
-  if (id_rank == 1 && BackEndOf(context).fuses_gathers()) {
+  if (id_rank == 1 && BackEndOf(context).calls_own_kernels()) {
     const bool zeros_are_neutral = reduction.combiner == Combiner::kSum &&
                                    reduction.ends.divisor == Divisor::kNone &&
                                    reduction.id_rule == IdRule::kDropNegative;

@@ -12,13 +12,16 @@ constexpr char kTokenName[] = "txo_token";
 
 REGISTER_OP("_TxoBegin")
     .Input("token: int64")
+    .Attr("words: int = 1")
     .SetIsStateful()
     .SetShapeFn(tf::shape_inference::NoOutputs);
 
 const Register kBegin(
     {"_TxoBegin"},
     [](Context& context) {
-      const XlaOp token = BackEndOf(context).FirstToken(context.Input(0));
+      const int64_t words = Attr<int64_t>(NodeOf(context), "words");
+      const XlaOp run = context.Input(0);
+      const XlaOp token = words == 1 ? run : WithBounds(xla::Reshape(run, {1}), {words});
       context.xla_context()->AddResource(std::make_unique<tf::XlaResource>(
           tf::XlaResource::kVariable, -1, kTokenName, tf::DT_INT64, TensorShapeOf(Bounds(token)),
           token, -1, std::set<std::string>(), false));
@@ -60,7 +63,7 @@ const Register kIfHealthy(
     },
     Role::kPure);
 
-// A loop's condition cannot return a token. This fetches the run's state after one.
+// Fetches the run's state, which a loop's condition cannot return, and raises a deferred check.
 REGISTER_OP("_TxoPoll").SetIsStateful().SetShapeFn(tf::shape_inference::NoOutputs);
 
 const Register kPoll(
@@ -92,7 +95,11 @@ XlaOp LastChangeOfToken(Context& context) {
   }
 }
 
-XlaOp Healthy(Context& context) { return BackEndOf(context).Healthy(LastChangeOfToken(context)); }
+XlaOp Healthy(Context& context) {
+  const XlaOp token = LastChangeOfToken(context), zero = xla::ScalarLike(token, 0);
+  if (Rank(token) == 0) return xla::Ne(token, zero);
+  return xla::Eq(xla::Reshape(xla::SliceInDim(token, 1, 2, 1, 0), {}), zero);
+}
 
 bool KnownHealthy(Context& context) {
   return NodeOf(context).attr().contains(kEnteredHealthyAttr) &&

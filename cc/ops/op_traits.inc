@@ -26,6 +26,7 @@
 //
 // Sizes:
 //   dynamic          The size of a result may depend on the values of its operands.
+//   mask             Its result has room for every element of a mask, of which few may be hits.
 //   declared         Only its caller knows the shapes of its results.
 //   sets_list_item   XLA needs all items of its list to have one shape.
 //   shape_query      It reads only its operand's shape.
@@ -33,6 +34,18 @@
 //                    With `own` its lowering in the plugin does that, and with `stock` XLA's does.
 //                    Without this trait the op needs exact sizes. tests/planner/test_padding.py
 //                    tests every op that has it.
+//
+// How it is lowered on a CPU; see cc/lowering/rules/rules.h:
+//   checks=...       The rule that adds the CPU kernel's checks of values.
+//   better=...       The rule that has a kernel of the plugin's own, or better HLO.
+//   step=...         What the op adds to the epilogue of a convolution before it.
+//   depthwise        Its filter has an axis for channels and one for their multiplier.
+//   kernel=...       TensorFlow's kernel runs in place: `always`, or if an operand or a result has
+//                    more elements than this. python/benchmarks/op_sweep.py shows where XLA loses.
+//   only=...         The row's rules are only for `integers`, `complex` numbers or bool `masks`.
+//   onednn           That is oneDNN's variant, where an uncompiled graph would get it.
+//   rows=...         What limits the rows of that kernel's results: the number of `partitions`, or
+//                    of the `boxes` that are asked for.
 //
 // Where it runs:
 //   own              One of the plugin's ops, to which TF_XLA_OPS_KEEP_STOCK does not apply.
@@ -55,24 +68,39 @@
 
 // Elementwise
 {"padding=stock moves", "Identity IdentityN"},
-{"padding=elementwise moves", "Cast OnesLike PreventGradient SelectV2 Snapshot StopGradient ZerosLike"},
+{"padding=elementwise moves", "OnesLike PreventGradient SelectV2 Snapshot StopGradient ZerosLike"},
+{"padding=elementwise moves only=masks better=mask_cast", "Cast"},
 {"padding=elementwise", R"(
-    Abs Acos Acosh Add AddV2 Angle Asin Asinh Atan Atan2 Atanh BitwiseAnd BitwiseOr BitwiseXor Ceil
-    Complex ComplexAbs Conj Cos Cosh Digamma Div DivNoNan Elu Equal Erf Erfc Exp Expm1 Floor FloorDiv
-    FloorMod Greater GreaterEqual Imag Invert IsFinite IsInf IsNan LeakyRelu LeftShift Less LessEqual
-    Lgamma Log Log1p LogicalAnd LogicalNot LogicalOr Maximum Minimum Mul MulNoNan Neg NotEqual Pow
-    Real RealDiv Reciprocal Relu Relu6 RightShift Rint Round Rsqrt Selu Sigmoid Sign Sin Sinh
-    Softplus Softsign Sqrt Square SquaredDifference Sub Tan Tanh Xdivy Xlog1py Xlogy)"},
+    Abs Acos Acosh Angle Asin Asinh Atan Atan2 Atanh BitwiseAnd BitwiseOr BitwiseXor Ceil
+    Complex ComplexAbs Conj Cos Cosh Digamma DivNoNan Elu Equal Erf Erfc Exp Expm1 Floor Greater
+    GreaterEqual Imag Invert IsFinite IsInf IsNan LeakyRelu Less LessEqual Lgamma Log LogicalAnd
+    LogicalNot LogicalOr Maximum Minimum MulNoNan Neg NotEqual Real RealDiv Reciprocal Rint
+    Round Rsqrt Selu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Square SquaredDifference Sub
+    Tan Tanh Xdivy Xlogy)"},
+{"padding=elementwise better=shift", "LeftShift RightShift"},
+{"padding=elementwise only=complex kernel=always", "Log1p Xlog1py"},
+{"padding=elementwise better=epilogue step=relu6", "Relu6"},
+{"padding=elementwise better=epilogue step=relu", "Relu"},
+{"padding=elementwise better=epilogue step=multiply", "Mul"},
+{"padding=elementwise better=epilogue step=add", "Add AddV2"},
+{"padding=elementwise checks=exponent only=integers better=power", "Pow"},
+{"padding=elementwise checks=divisor only=integers", "Div FloorDiv FloorMod"},
 {"padding=same_shape moves", "Select"},
-{"padding=same_shape", R"(
-    AddN EluGrad LeakyReluGrad Relu6Grad ReluGrad SeluGrad SigmoidGrad SoftplusGrad SoftsignGrad
-    TanhGrad)"},
-{"padding=same_shape wrong_for_complex", "ClipByValue ReciprocalGrad RsqrtGrad SqrtGrad"},
-{"padding=bias_add", "BiasAdd"},
+{"padding=same_shape", "AddN LeakyReluGrad SigmoidGrad SoftplusGrad SoftsignGrad TanhGrad"},
+{"padding=same_shape better=selu_gradient", "SeluGrad"},
+{"padding=same_shape better=elu_gradient", "EluGrad"},
+{"padding=same_shape better=relu6_gradient", "Relu6Grad"},
+{"padding=same_shape better=relu_gradient", "ReluGrad"},
+{"padding=same_shape wrong_for_complex better=clip", "ClipByValue"},
+{"padding=same_shape wrong_for_complex better=zero_stays_zero", R"(
+    SqrtGrad RsqrtGrad ReciprocalGrad)"},
+{"padding=bias_add better=epilogue step=add", "BiasAdd"},
 {"", R"(
-    ApproximateEqual BesselI0 BesselI0e BesselI1 BesselI1e Betainc BiasAddV1 Bucketize Cross Erfinv
-    Igamma IgammaGradA Igammac Inv Mod Ndtri NextAfter Polygamma PopulationCount RandomGammaGrad
-    TruncateDiv TruncateMod Zeta)"},
+    ApproximateEqual BesselI0 BesselI0e BesselI1 BesselI1e BiasAddV1 Cross Erfinv Inv Ndtri
+    NextAfter PopulationCount)"},
+{"kernel=always", "Betainc Bucketize Igamma IgammaGradA Igammac Polygamma RandomGammaGrad Zeta"},
+{"only=integers kernel=always", "TruncateDiv TruncateMod"},
+{"checks=divisor only=integers", "Mod"},
 
 // Reductions and products
 {"padding=reduce reduction=sum", "Sum"},
@@ -82,14 +110,20 @@
 {"padding=mean", "Mean"},
 {"padding=l2_loss", "L2Loss"},
 {"padding=bias_add_grad", "BiasAddGrad"},
-{"padding=scan reduction=sum", "Cumsum"},
-{"padding=scan reduction=prod", "Cumprod"},
-{"padding=softmax", "Softmax LogSoftmax"},
-{"padding=cross_entropy", "SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits"},
+{"padding=scan reduction=sum better=scan", "Cumsum"},
+{"padding=scan reduction=prod better=scan", "Cumprod"},
+{"padding=softmax better=log_softmax", "LogSoftmax"},
+{"padding=softmax better=softmax", "Softmax"},
+{"padding=cross_entropy", "SoftmaxCrossEntropyWithLogits"},
+{"padding=cross_entropy checks=labels", "SparseSoftmaxCrossEntropyWithLogits"},
 {"padding=matmul", "MatMul BatchMatMulV2 BatchMatMulV3"},
 {"padding=own unchecked reduction=max", "ArgMax"},
 {"padding=own unchecked reduction=min", "ArgMin"},
-{"", "ApproxTopK CumulativeLogsumexp EuclideanNorm InTopKV2 LowerBound TopKV2 UpperBound"},
+{"", "ApproxTopK EuclideanNorm"},
+{"kernel=always", "CumulativeLogsumexp InTopKV2"},
+{"kernel=always better=upper_bound", "UpperBound"},
+{"kernel=always better=lower_bound", "LowerBound"},
+{"better=top_k kernel=256", "TopKV2"},
 
 // Shapes
 {"shape_query padding=stock moves", "Shape ShapeN Size Rank"},
@@ -111,28 +145,38 @@
 {"moves", "Concat Pad PadV2 Split SplitV"},
 {"effect=random", "Empty"},
 {"", R"(
-    BatchToSpace BatchToSpaceND Bitcast ConjugateTranspose DataFormatDimMap DataFormatVecPermute
-    DepthToSpace Diag DiagPart InvertPermutation LinSpace MirrorPad MirrorPadGrad Reverse
-    ReverseSequence ReverseV2 Roll SpaceToBatch SpaceToBatchND SpaceToDepth UnravelIndex)"},
+    BatchToSpace BatchToSpaceND Bitcast DataFormatVecPermute DepthToSpace LinSpace MirrorPad
+    MirrorPadGrad Reverse ReverseV2 SpaceToBatch SpaceToBatchND SpaceToDepth)"},
+{"kernel=4096", "Roll Diag DiagPart"},
+{"kernel=always", "ConjugateTranspose DataFormatDimMap InvertPermutation UnravelIndex"},
+{"checks=lengths", "ReverseSequence"},
 
 // Indexing
 {"padding=slice moves", "Slice"},
 {"padding=strided_slice moves", "StridedSlice"},
 {"padding=strided_slice_grad", "StridedSliceGrad"},
-{"padding=gather moves", "GatherV2"},
-{"padding=gather_nd moves", "GatherNd"},
+{"padding=gather moves checks=gather better=take_rows", "GatherV2"},
+{"padding=gather_nd moves checks=gather_nd", "GatherNd"},
 {"padding=one_hot", "OneHot"},
-{"padding=scatter_nd", "ScatterNd TensorScatterAdd TensorScatterSub TensorScatterUpdate"},
+{"padding=scatter_nd checks=update_nd", "TensorScatterAdd TensorScatterSub TensorScatterUpdate"},
+{"padding=scatter_nd checks=scatter_nd", "ScatterNd"},
 {"padding=own change=update", "InplaceUpdate"},
 {"padding=own change=add", "InplaceAdd"},
 {"padding=own change=sub", "InplaceSub"},
 {"own padding=own", "GetItem TxoInplace TxoRowDot TxoWherePadded"},
-{"own padding=own dynamic", "TxoWhere"},
-{"padding=own dynamic", "Where Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2"},
-{"dynamic", "DynamicPartition ListDiff NonMaxSuppressionV3 NonMaxSuppressionV4"},
-{"", R"(
-    Bincount DenseBincount DynamicStitch Gather ParallelDynamicStitch SparseToDense TensorScatterMax
-    TensorScatterMin TensorStridedSliceUpdate)"},
+{"own padding=own dynamic mask", "TxoWhere"},
+{"padding=own dynamic", "Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2"},
+{"padding=own dynamic mask", "Where"},
+{"dynamic", "ListDiff"},
+{"dynamic kernel=always rows=boxes", "NonMaxSuppressionV3 NonMaxSuppressionV4"},
+{"dynamic kernel=always rows=partitions", "DynamicPartition"},
+{"", "TensorStridedSliceUpdate"},
+{"kernel=256", "DynamicStitch ParallelDynamicStitch"},
+{"kernel=always", "SparseToDense"},
+{"kernel=always better=bincount", "Bincount DenseBincount"},
+{"checks=update_nd reduction=min better=extreme_updates", "TensorScatterMin"},
+{"checks=update_nd reduction=max better=extreme_updates", "TensorScatterMax"},
+{"checks=gather", "Gather"},
 
 // Segments
 {"padding=own segments=unsorted reduction=sum unchecked", "UnsortedSegmentSum"},
@@ -159,89 +203,125 @@
 // Variables
 {"effect=reads moves", "ReadVariableOp"},
 {"effect=reads shape_query moves", "VariableShape"},
-{"effect=reads gathers padding=gather moves", "ResourceGather"},
+{"effect=reads gathers padding=gather moves checks=gather better=take_rows", "ResourceGather"},
 {"effect=reads gathers", "ResourceGatherNd"},
 {"effect=reads", "VarIsInitializedOp"},
 {"effect=writes moves", "AssignVariableOp"},
-{"effect=writes padding=scatter_rows", R"(
-    ResourceScatterAdd ResourceScatterDiv ResourceScatterMax ResourceScatterMin ResourceScatterMul
-    ResourceScatterSub ResourceScatterUpdate)"},
-{"effect=writes padding=scatter_nd", "ResourceScatterNdAdd ResourceScatterNdSub ResourceScatterNdUpdate"},
+{"effect=writes padding=scatter_rows checks=divide_rows", "ResourceScatterDiv"},
+{"effect=writes padding=scatter_rows checks=update_rows", R"(
+    ResourceScatterAdd ResourceScatterMul ResourceScatterSub ResourceScatterUpdate)"},
+{"effect=writes padding=scatter_rows checks=update_rows reduction=min better=extreme_updates", R"(
+    ResourceScatterMin)"},
+{"effect=writes padding=scatter_rows checks=update_rows reduction=max better=extreme_updates", R"(
+    ResourceScatterMax)"},
+{"effect=writes padding=scatter_nd checks=update_nd", R"(
+    ResourceScatterNdAdd ResourceScatterNdSub ResourceScatterNdUpdate)"},
 {"effect=writes", R"(
-    AssignAddVariableOp AssignSubVariableOp DisableCopyOnRead ResourceCountUpTo ResourceScatterNdMax
-    ResourceScatterNdMin ResourceStridedSliceAssign RngReadAndSkip RngSkip StatefulRandomBinomial
-    StatefulStandardNormal StatefulStandardNormalV2 StatefulTruncatedNormal StatefulUniform
-    StatefulUniformFullInt StatefulUniformInt)"},
+    AssignAddVariableOp AssignSubVariableOp DisableCopyOnRead ResourceCountUpTo
+    ResourceScatterNdMax ResourceScatterNdMin ResourceStridedSliceAssign RngReadAndSkip RngSkip
+    StatefulRandomBinomial StatefulStandardNormal)"},
+{"effect=writes kernel=always", R"(
+    StatefulStandardNormalV2 StatefulTruncatedNormal StatefulUniform StatefulUniformFullInt
+    StatefulUniformInt)"},
 {"effect=writes stays", R"(
     ResourceApplyAdaMax ResourceApplyAdadelta ResourceApplyAdagrad ResourceApplyAdagradDA
     ResourceApplyAdagradV2 ResourceApplyAdam ResourceApplyAdamWithAmsgrad ResourceApplyAddSign
-    ResourceApplyCenteredRMSProp ResourceApplyFtrl ResourceApplyFtrlV2 ResourceApplyGradientDescent
-    ResourceApplyKerasMomentum ResourceApplyMomentum ResourceApplyPowerSign
-    ResourceApplyProximalAdagrad ResourceApplyProximalGradientDescent ResourceApplyRMSProp
-    ResourceSparseApplyAdadelta ResourceSparseApplyAdagrad ResourceSparseApplyAdagradDA
-    ResourceSparseApplyAdagradV2 ResourceSparseApplyCenteredRMSProp ResourceSparseApplyFtrl
-    ResourceSparseApplyFtrlV2 ResourceSparseApplyKerasMomentum ResourceSparseApplyMomentum
-    ResourceSparseApplyProximalAdagrad ResourceSparseApplyProximalGradientDescent
-    ResourceSparseApplyRMSProp)"},
+    ResourceApplyCenteredRMSProp ResourceApplyGradientDescent ResourceApplyKerasMomentum
+    ResourceApplyMomentum ResourceApplyPowerSign ResourceApplyProximalGradientDescent
+    ResourceApplyRMSProp ResourceSparseApplyAdadelta ResourceSparseApplyAdagrad
+    ResourceSparseApplyAdagradDA ResourceSparseApplyAdagradV2 ResourceSparseApplyCenteredRMSProp
+    ResourceSparseApplyFtrl ResourceSparseApplyFtrlV2 ResourceSparseApplyKerasMomentum
+    ResourceSparseApplyMomentum ResourceSparseApplyProximalAdagrad
+    ResourceSparseApplyProximalGradientDescent ResourceSparseApplyRMSProp)"},
+{"effect=writes stays checks=rates", "ResourceApplyProximalAdagrad"},
+{"effect=writes stays", "ResourceApplyFtrl ResourceApplyFtrlV2"},
 
 // Lists and optional values
 {"", R"(
     EmptyTensorList OptionalFromValue OptionalHasValue OptionalNone TensorListConcatV2
-    TensorListElementShape TensorListFromTensor TensorListGather TensorListGetItem TensorListLength
-    TensorListPopBack TensorListPushBack TensorListReserve TensorListResize
-    TensorListScatterIntoExistingList TensorListScatterV2 TensorListSplit
-    TensorListStack)"},
-{"sets_list_item", "TensorListSetItem"},
+    TensorListElementShape TensorListFromTensor TensorListLength TensorListPopBack
+    TensorListPushBack TensorListReserve TensorListResize TensorListScatterIntoExistingList
+    TensorListScatterV2 TensorListSplit TensorListStack)"},
+{"checks=list_index", "TensorListGetItem TensorListGather"},
+{"sets_list_item checks=list_index", "TensorListSetItem"},
 {"unlisted dynamic", "OptionalGetValue"},
 {"effect=state stays", R"(
     StackCloseV2 StackPopV2 StackPushV2 StackV2 TensorArrayCloseV3 TensorArrayConcatV3
-    TensorArrayGatherV3 TensorArrayGradV3 TensorArrayReadV3 TensorArrayScatterV3 TensorArraySizeV3
-    TensorArraySplitV3 TensorArrayV3 TensorArrayWriteV3)"},
+    TensorArrayGradV3 TensorArraySizeV3 TensorArraySplitV3 TensorArrayV3)"},
+{"effect=state stays checks=array_index", R"(
+    TensorArrayReadV3 TensorArrayWriteV3 TensorArrayGatherV3 TensorArrayScatterV3)"},
 
 // Random numbers
-{"effect=random", R"(
-    Multinomial ParameterizedTruncatedNormal RandomGamma RandomPoisson RandomPoissonV2 RandomShuffle
-    RandomStandardNormal RandomUniform RandomUniformInt StatelessRandomGetAlg TruncatedNormal)"},
+{"effect=random", "RandomGamma RandomPoisson RandomPoissonV2 StatelessRandomGetAlg"},
+{"effect=random kernel=always", R"(
+    Multinomial ParameterizedTruncatedNormal RandomShuffle RandomUniformInt)"},
+{"effect=random kernel=always better=truncated_normal", "TruncatedNormal"},
+{"effect=random kernel=always better=normal", "RandomStandardNormal"},
+{"effect=random kernel=always better=uniform", "RandomUniform"},
 {"", R"(
-    StatelessMultinomial StatelessParameterizedTruncatedNormal StatelessRandomBinomial
-    StatelessRandomGammaV2 StatelessRandomGammaV3 StatelessRandomGetKeyCounter
-    StatelessRandomGetKeyCounterAlg StatelessRandomNormal StatelessRandomNormalV2
-    StatelessRandomPoisson StatelessRandomUniform StatelessRandomUniformFullInt
-    StatelessRandomUniformFullIntV2 StatelessRandomUniformInt StatelessRandomUniformIntV2
-    StatelessShuffle StatelessTruncatedNormal StatelessTruncatedNormalV2 StochasticCastToInt)"},
+    StatelessRandomBinomial StatelessRandomGammaV2 StatelessRandomGammaV3 StatelessRandomPoisson
+    StatelessShuffle StochasticCastToInt)"},
+{"better=key_and_counter kernel=always", R"(
+    StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg)"},
+{"kernel=always", R"(
+    StatelessMultinomial StatelessParameterizedTruncatedNormal StatelessRandomNormal
+    StatelessRandomUniform StatelessRandomUniformFullInt StatelessRandomUniformInt
+    StatelessRandomUniformIntV2 StatelessTruncatedNormal)"},
+{"kernel=always better=truncated_normal", "StatelessTruncatedNormalV2"},
+{"kernel=always better=bits", "StatelessRandomUniformFullIntV2"},
+{"kernel=always better=normal", "StatelessRandomNormalV2"},
+{"kernel=always better=uniform", "StatelessRandomUniformV2"},
 
 // Networks, images, signals and linear algebra
 {"stays", R"(
-    AvgPool AvgPool3D AvgPool3DGrad AvgPoolGrad BatchMatMul Conv Conv2D Conv2DBackpropFilter
-    Conv2DBackpropInput Conv3D Conv3DBackpropFilterV2 Conv3DBackpropInputV2 DepthwiseConv2dNative
-    DepthwiseConv2dNativeBackpropFilter DepthwiseConv2dNativeBackpropInput Einsum FusedBatchNorm
-    FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3 FusedBatchNormV2 FusedBatchNormV3 LRN
-    LRNGrad MaxPool MaxPool3D MaxPool3DGrad MaxPool3DGradGrad MaxPoolGrad MaxPoolGradGrad
-    MaxPoolGradGradV2 MaxPoolGradV2 MaxPoolV2 SparseMatMul _FusedBatchNormEx _FusedConv2D
-    _UnaryOpsComposition)"},
+    BatchMatMul Conv Einsum FusedBatchNorm FusedBatchNormGrad FusedBatchNormGradV2
+    FusedBatchNormGradV3 FusedBatchNormV2 FusedBatchNormV3 SparseMatMul _FusedBatchNormEx
+    _FusedConv2D _UnaryOpsComposition)"},
+{"stays kernel=always", R"(
+    Cholesky FakeQuantWithMinMaxArgsGradient FakeQuantWithMinMaxVars
+    FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannel
+    FakeQuantWithMinMaxVarsPerChannelGradient LogMatrixDeterminant MatrixDeterminant
+    MatrixInverse MatrixSolve MatrixTriangularSolve MaxPool3DGradGrad MaxPoolGradGrad
+    MaxPoolGradGradV2 MaxPoolGradV2 MaxPoolV2 Qr QuantizeAndDequantizeV2 QuantizeAndDequantizeV3
+    QuantizeAndDequantizeV4 SelfAdjointEigV2 Svd TridiagonalSolve)"},
+{"stays kernel=always better=max_pool_3d_gradient", "MaxPool3DGrad"},
+{"stays kernel=always better=max_pool_3d", "MaxPool3D"},
+{"stays", "LRN LRNGrad"},
+{"stays kernel=4096 onednn", "Conv3D Conv3DBackpropFilterV2 Conv3DBackpropInputV2"},
+{"stays better=average_pool_3d_gradient", "AvgPool3DGrad"},
+{"stays better=average_pool_3d", "AvgPool3D"},
+{"stays better=average_pool_gradient", "AvgPoolGrad"},
+{"stays better=average_pool", "AvgPool"},
+{"stays better=max_pool_gradient kernel=always", "MaxPoolGrad"},
+{"stays better=max_pool kernel=always", "MaxPool"},
+{"stays depthwise better=convolve_filter kernel=always", "DepthwiseConv2dNativeBackpropFilter"},
+{"stays depthwise better=convolve_input kernel=always", "DepthwiseConv2dNativeBackpropInput"},
+{"stays depthwise better=convolve kernel=always", "DepthwiseConv2dNative"},
+{"stays better=convolve_filter", "Conv2DBackpropFilter"},
+{"stays better=convolve_input", "Conv2DBackpropInput"},
+{"stays better=convolve", "Conv2D"},
 {"stays", R"(
-    FFT FFT2D FFT3D IFFT IFFT2D IFFT3D IRFFT IRFFT2D IRFFT3D RFFT RFFT2D RFFT3D Cholesky
-    LogMatrixDeterminant MatrixDeterminant MatrixInverse MatrixSolve MatrixTriangularSolve Qr
-    SelfAdjointEigV2 Svd TridiagonalMatMul TridiagonalSolve)"},
+    FFT FFT2D FFT3D IFFT IFFT2D IFFT3D IRFFT IRFFT2D IRFFT3D RFFT RFFT2D RFFT3D
+    TridiagonalMatMul)"},
 {"", R"(
-    BandedTriangularSolve Eig Lu MatrixBandPart MatrixDiag MatrixDiagPart MatrixDiagPartV2
-    MatrixDiagPartV3 MatrixDiagV2 MatrixDiagV3 MatrixLogarithm MatrixSetDiag MatrixSetDiagV2
-    MatrixSetDiagV3 MatrixSolveLs MatrixSquareRoot NthElement HistogramFixedWidth)"},
+    BandedTriangularSolve Eig Lu MatrixDiag MatrixDiagV2 MatrixDiagV3 MatrixLogarithm
+    MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3 MatrixSolveLs MatrixSquareRoot NthElement
+    HistogramFixedWidth)"},
+{"kernel=4096", "MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3"},
+{"checks=band", "MatrixBandPart"},
 {"", R"(
     AdjustContrastv2 AdjustHue AdjustSaturation CombinedNonMaxSuppression CropAndResize
     CropAndResizeGradBoxes CropAndResizeGradImage Dilation2D Dilation2DBackpropFilter
-    Dilation2DBackpropInput ExtractImagePatches ExtractVolumePatches HSVToRGB
-    ImageProjectiveTransformV2 ImageProjectiveTransformV3 MaxPoolGradWithArgmax MaxPoolWithArgmax
-    RGBToHSV ResizeArea ResizeBicubic ResizeBilinear ResizeBilinearGrad
-    ResizeNearestNeighbor ResizeNearestNeighborGrad ScaleAndTranslate ScaleAndTranslateGrad CTCLoss
-    BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 BesselY1 Dawsn Expint FresnelCos
-    FresnelSin Spence)"},
+    Dilation2DBackpropInput ExtractVolumePatches HSVToRGB ImageProjectiveTransformV2
+    ImageProjectiveTransformV3 MaxPoolGradWithArgmax MaxPoolWithArgmax RGBToHSV ResizeArea
+    ResizeBicubic ResizeNearestNeighborGrad ScaleAndTranslate ScaleAndTranslateGrad CTCLoss
+    BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 BesselY1 Dawsn Expint
+    FresnelCos FresnelSin Spence)"},
+{"kernel=always", "ExtractImagePatches ResizeBilinear ResizeBilinearGrad ResizeNearestNeighbor"},
 {"stays", R"(
-    Dequantize FakeQuantWithMinMaxArgs FakeQuantWithMinMaxArgsGradient FakeQuantWithMinMaxVars
-    FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannel
-    FakeQuantWithMinMaxVarsPerChannelGradient QuantizeAndDequantizeV2 QuantizeAndDequantizeV3
-    QuantizeAndDequantizeV4 UniformDequantize UniformQuantize UniformQuantizedAdd
-    UniformQuantizedClipByValue UniformQuantizedConvolution UniformQuantizedDot UniformRequantize)"},
+    Dequantize FakeQuantWithMinMaxArgs UniformDequantize UniformQuantize UniformQuantizedAdd
+    UniformQuantizedClipByValue UniformQuantizedConvolution UniformQuantizedDot
+    UniformRequantize)"},
 
 // XLA's own ops
 {"stays", R"(

@@ -8,7 +8,8 @@ namespace {
 // What has been shown of all of a node's outputs.
 struct Shown {
   bool static_size = false;
-  bool constant = false;  // XLA can work out their values when it compiles.
+  bool constant = false;             // XLA can work out their values when it compiles.
+  std::set<std::string> masks = {};  // The nodes whose numbers of hits may be among their sizes.
 };
 
 // A gradient undoes a broadcast by Reshape(Sum(gradient, BroadcastGradientArgs(...))).
@@ -38,6 +39,17 @@ void MarkUnbroadcasts(tf::FunctionDef& function) {
   }
 }
 
+std::set<std::string> TraceMasks(tf::NodeDef& node, const std::vector<Shown>& inputs) {
+  std::set<std::string> masks;
+  for (const Shown& input : inputs) masks.insert(input.masks.begin(), input.masks.end());
+  if (!masks.empty() && node.attr().contains(kGuardedAttr))
+    SetAttr(node, kMasksAttr, std::vector<std::string>(masks.begin(), masks.end()));
+  if (OpTraits::Of(node).Has("mask") && FindLowering(node) &&
+      !node.attr().contains(kKeepsPaddingAttr))
+    masks.insert(node.name());
+  return masks;
+}
+
 class SizeGuard {
  public:
   explicit SizeGuard(Functions& flat) : flat_(flat) {}
@@ -52,6 +64,7 @@ class SizeGuard {
       for (const std::string& input : node.input()) inputs.push_back(shown[NodeName(input)]);
       shown[node.name()] =
           IsControlFlow(node) ? VisitControlFlow(node, inputs) : VisitOp(node, inputs);
+      shown[node.name()].masks = TraceMasks(node, inputs);
     }
     MarkUnbroadcasts(function);
     std::vector<bool> results;
@@ -84,13 +97,18 @@ class SizeGuard {
   }
 
   // XLA makes a branch's result dynamic if the bodies give different sizes.
-  Shown VisitControlFlow(const tf::NodeDef& node, const std::vector<Shown>& inputs) {
+  Shown VisitControlFlow(tf::NodeDef& node, const std::vector<Shown>& inputs) {
     std::vector<bool> args;
     for (size_t i = IsBranch(node); i < inputs.size(); ++i) args.push_back(inputs[i].static_size);
     const std::vector<tf::FunctionDef*> bodies = BodiesOf(flat_, node);
     std::vector<std::vector<bool>> results;
     for (tf::FunctionDef* body : bodies) results.push_back(Visit(*body, args));
-    if (IsBranch(node)) return {};
+    if (IsBranch(node)) {
+      // Taking a gradient leaves the first body's shapes here, and TensorFlow would fold by them.
+      if (node.attr().contains("output_shapes"))
+        node.mutable_attr()->at("output_shapes").mutable_list()->clear_shape();
+      return {};
+    }
     for (size_t i = 0; i < args.size(); ++i) {
       if (!args[i] || !results[0][i]) Carry(node, *bodies[0], i);
     }

@@ -13,6 +13,7 @@ inline constexpr char kDriverAttr[] = "_txo_driver";
 inline constexpr char kPartAttr[] = "_txo_part";
 inline constexpr char kVaryingAttr[] = "_txo_varying";
 inline constexpr char kOutsideAttr[] = "_txo_outside";
+inline constexpr char kKeepsPaddingAttr[] = "_txo_keeps_padding";
 inline constexpr char kShapesAttr[] = "_txo_shapes";
 inline constexpr char kSourceAttr[] = "_txo_source";
 // On a node of a saved function: its plan; see cc/launch/message.h.

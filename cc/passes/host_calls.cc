@@ -23,6 +23,13 @@ void NumberIn(Functions& flat, tf::FunctionDef& function, std::vector<HostCallSi
       keys.insert(key->second);
     } else {
       site.function = node.attr().at("f").func().name();
+      site.may_keep_arguments =
+          AnyNodeIn(flat, FindFunction(flat, site.function), [](const tf::NodeDef& inner) {
+            const OpTraits& traits = OpTraits::Of(inner);
+            // The in-place ops would even write to them.
+            return traits.Has("unlisted") || traits.Has("foreign") || traits.Has("change") ||
+                   traits.Has("control") || (traits.Has("effect") && traits["effect"] != "random");
+          });
       node.mutable_attr()->erase("f");
       ChainHostFunction(flat, site.function);
     }

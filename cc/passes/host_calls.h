@@ -10,6 +10,7 @@ struct HostCallSite {
   int64_t python_key = -1;
   std::string function;  // Empty for a Python callable.
   int arguments = 0;
+  bool may_keep_arguments = true;  // Otherwise it can read XLA's own buffers.
 };
 
 // Replaces what each host call calls by its place in the list that this returns. That keeps it out

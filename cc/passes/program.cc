@@ -1,6 +1,7 @@
 #include "cc/passes/program.h"
 
-#include "cc/lowering/lowering.h"
+#include "cc/lowering/rules/rules.h"
+#include "cc/passes/rules.h"
 #include "cc/passes/token.h"
 #include "cc/passes/variables.h"
 #include "xla/tsl/lib/strings/proto_serialization.h"
@@ -21,7 +22,7 @@ void DropPlannersNotes(Functions& functions) {
 }
 
 bool GoesThroughPlugin(const tf::NodeDef& node, const Program& program) {
-  if (node.attr().contains(kGuardedAttr)) return true;
+  if (node.attr().contains(kGuardedAttr) || HasRules(node)) return true;
   const Lowering* lowering = FindLowering(node);
   if (!lowering || (program.on_accelerator && AcceleratorKeepsStock(node))) return false;
   return program.has_token || lowering->role != Role::kCompanion;
@@ -58,6 +59,7 @@ Program MakeProgram(const Functions& flat, const ProgramOptions& options) {
   program.has_control_flow = absl::c_any_of(entry.node_def(), IsControlFlow);
   program.may_wait =
       absl::c_any_of(entry.node_def(), [&](const auto& node) { return MayWait(functions, node); });
+  if (!options.on_accelerator) MarkRules(functions, entry);
   program.has_token = options.with_token || !options.dynamic_axes.empty() ||
                       NeedsToken(functions, entry, options.on_accelerator);
 

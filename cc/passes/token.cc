@@ -1,8 +1,10 @@
 #include "cc/passes/token.h"
 
+#include "cc/lowering/rules/rules.h"
 #include "cc/lowering/token.h"
 #include "cc/passes/counted_loops.h"
 #include "cc/passes/host_calls.h"
+#include "cc/runtime/device_token.h"
 
 namespace txo {
 namespace {
@@ -11,7 +13,7 @@ constexpr char kTokenArgument[] = "txo_token";
 
 // Whether the node reaches the plugin when it is lowered, and so may use the token.
 bool MayUseToken(const tf::NodeDef& node) {
-  return FindLowering(node) || node.attr().contains(kGuardedAttr);
+  return FindLowering(node) || node.attr().contains(kGuardedAttr) || HasRules(node);
 }
 
 class TokenThreader {
@@ -24,7 +26,7 @@ class TokenThreader {
   void ThreadEntry(tf::FunctionDef& entry) {
     auto nodes = TakeNodes(entry);
     AddArgument(entry, kTokenArgument, tf::DT_INT64);
-    AddNode(entry, "txo_begin", "_TxoBegin", {kTokenArgument});
+    tf::NodeDef& begin = AddNode(entry, "txo_begin", "_TxoBegin", {kTokenArgument});
     AddNode(entry, "txo_handle", "_TxoToken");
     std::vector<std::string> users;
     for (tf::NodeDef& node : nodes) {
@@ -34,6 +36,9 @@ class TokenThreader {
       if (uses_token) node.add_input("^txo_begin");
       Append(entry, std::move(node), "txo_handle:token:0", true);
     }
+    const int64_t words_on_cpu = defers_checks_ ? DeviceToken::kLoopWords : 1;
+    SetAttr(begin, "words", on_accelerator_ ? DeviceToken::kWords : words_on_cpu);
+    if (defers_checks_) AddNode(entry, "txo_last_poll", "_TxoPoll", users);
     if (!on_accelerator_) return;
     AddNode(entry, "txo_end", "_TxoEnd", users);
     AddResult(entry, "txo_token_out", tf::DT_INT64, "txo_end:token:0");
@@ -50,6 +55,10 @@ class TokenThreader {
               bool entered_healthy) {
     tf::NodeDef& node = *function.add_node_def() = std::move(original);
     if (entered_healthy && MayUseToken(node)) SetAttr(node, kEnteredHealthyAttr, true);
+    if (!on_accelerator_ && loops_ > 0 && conditions_ == 0 && MayUseToken(node)) {
+      SetAttr(node, kInLoopAttr, true);
+      defers_checks_ = true;
+    }
     if (!IsControlFlow(node)) return;
     if (IsLoop(node)) {
       ThreadLoop(function, node);
@@ -70,8 +79,11 @@ class TokenThreader {
     // turns, so there a loop with a fixed number of them runs to its end.
     const bool counted = counting_.count(condition.signature().name()) && !condition_can_fail &&
                          !MayWait(flat_, loop);
+    ++conditions_;
     ThreadBody(condition, false);
+    --conditions_, ++loops_;
     ThreadBody(body, !counted);
+    --loops_;
     if (!counted) {
       std::string& proceed = condition.mutable_ret()->begin()->second;
       AddNode(condition, "txo_proceed", "_TxoIfHealthy", {proceed});
@@ -89,12 +101,15 @@ class TokenThreader {
   Functions& flat_;
   const bool on_accelerator_;
   std::set<std::string> counting_;
+  int loops_ = 0, conditions_ = 0;  // How many bodies of each kind are around the present node.
+  bool defers_checks_ = false;
 };
 
 }  // namespace
 
 bool NeedsToken(Functions& flat, const tf::FunctionDef& function, bool on_accelerator) {
   return AnyNodeIn(flat, function, [&](const tf::NodeDef& node) {
+    if (RulesNeedToken(node)) return true;
     const Lowering* lowering = FindLowering(node);
     return lowering && lowering->role >= Role::kChecked &&
            !(on_accelerator && AcceleratorKeepsStock(node));

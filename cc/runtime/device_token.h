@@ -2,6 +2,9 @@
 //
 // A check there is plain HLO. The first that fails leaves its number and a few values in the token,
 // which stops loops and writes at once. The host finds them at its next call, or at the end.
+//
+// Loops on a CPU check in the same way, with only the first kLoopWords of this token. XLA makes a
+// small loop into one kernel, some fifty times faster, unless it holds a custom call.
 #ifndef TXO_RUNTIME_DEVICE_TOKEN_H_
 #define TXO_RUNTIME_DEVICE_TOKEN_H_
 
@@ -14,11 +17,11 @@ namespace txo {
 
 // XLA sees a vector of int64.
 struct DeviceToken {
-  static constexpr int64_t kWords = 128, kEvidenceWords = kWords - 2;
+  static constexpr int64_t kWords = 128, kLoopWords = 16, kHeadWords = 2;
 
   int64_t run;
   int64_t failure;  // 0, a check's number, or -1 if the run has the error already.
-  int64_t evidence[kEvidenceWords];
+  int64_t evidence[kWords - kHeadWords];
 
   // Gives the run the error of the check that failed, unless it has an earlier one.
   void Report() const;

@@ -15,7 +15,8 @@ namespace txo {
 // orders them. The token is the run's address, passed in as an argument, and 0 once the run has
 // failed. XLA is never told of a failure, because stopping would leave scratch values in variables'
 // buffers. Instead later calls do nothing, loops end, writes keep the old value, and whoever owns
-// the run raises `error` afterwards. An accelerator has a wider token; see device_token.h.
+// the run raises `error` afterwards. An accelerator has a wider token, and so has a program
+// with checks in a loop; see device_token.h.
 class Run {
  public:
   Run(Caller caller, int64_t device_ordinal)
@@ -47,6 +48,13 @@ class Run {
   // the function input that it is, or -1 for the next of `values`.
   virtual void CallHost(int64_t site, const int64_t* inputs, const std::vector<Array>& values,
                         Sink& results) = 0;
+
+  // Serves target::KernelCall. Returns false, having done nothing, if this thread must not.
+  virtual bool CallKernel(int64_t /*key*/, std::string_view /*node*/,
+                          const std::vector<Array>& /*args*/,
+                          const std::vector<Array>& /*results*/) {
+    throw Error(Code::kUnimplemented, "Only a launch has TensorFlow's kernels");
+  }
 
   const Caller caller;
   const int64_t device_ordinal;

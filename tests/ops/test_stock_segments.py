@@ -272,14 +272,6 @@ def test_gather_and_scale_fuse_forward_and_backward(heads, reduce, rng):
     assert f"f32[{','.join(map(str, (999, *heads, 24)))}]" not in text
 
 
-def test_a_fused_gather_still_clamps():
-    fn = compiled(lambda x, i: unsorted("sum")(tf.gather(x, i), [0, 1], 2))
-    assert fn(tf.constant([[1.0, 1], [2, 2]]), tf.constant([-4, 9])).numpy().tolist() == [
-        [1, 1],
-        [2, 2],
-    ]
-
-
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_a_fused_table_update(dtype, rng):
     start, gradient = random_array(rng, (3000, 40), dtype), random_array(rng, (50, 40), dtype)

@@ -134,7 +134,10 @@ def test_the_steps_cover_the_table_of_traits():
 
 
 def row_of(op):
-    return replace(traits.of(op), lowered=False, constant="")
+    """Without the rules for a CPU, which the catalog of ops/test_differential.py covers."""
+    rules = dict.fromkeys(["checks", "better", "step", "kernel", "only", "rows"], "")
+    row = replace(traits.of(op), lowered=False, constant="", onednn=False, depthwise=False, **rules)
+    return replace(row, reduction="") if traits.of(op).better == "extreme_updates" else row
 
 
 def is_out_of_reach(op):

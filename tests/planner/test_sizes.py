@@ -252,3 +252,14 @@ def test_a_costly_op_checks_the_sizes_of_two_masks(op):
     with pytest.raises(Invalid):
         fast(x, tf.constant(3.0))
     assert_same(fast(x, tf.constant(2.0)), fn(x, 2.0))
+
+
+def test_the_gradient_of_a_branch_whose_bodies_give_different_sizes():
+    def fn(x, take_all):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            loss = tf.reduce_sum(tf.sin(tf.cond(take_all, lambda: x * x, lambda: x[:2] * x[1])))
+        return tape.gradient(loss, x)
+
+    for take_all in (True, False):
+        check_compiles(fn, np.arange(5.0), tf.constant(take_all))

@@ -22,7 +22,7 @@ from tf_xla_ops._planner.graph import (
 from tf_xla_ops._planner.message import Question
 
 # These say nothing about an op, or only about one call.
-_NO_NEWS = (None, Reason.HOST_INSIDE, Reason.UNUSABLE_VARIABLE)
+_NO_NEWS = (None, Reason.HOST_INSIDE, Reason.UNUSABLE_VARIABLE, Reason.LARGE_MASK)
 
 LIBRARY_FOLDERS = (
     "<string>",  # Generated wrappers of ops.

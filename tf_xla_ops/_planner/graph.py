@@ -17,6 +17,7 @@ DRIVER_ATTR = "_txo_driver"  # On a function: it runs uncompiled.
 PART_ATTR = "_txo_part"  # On a function: a driver calls it, and it has been planned.
 VARYING_ATTR = "_txo_varying"  # On a part: the arguments that may be padded to a bucket.
 OUTSIDE_ATTR = "_txo_outside"  # On a node: the user wants it on the host.
+KEEPS_PADDING_ATTR = "_txo_keeps_padding"  # On a mask's op: it stays compiled, however large.
 SHAPES_ATTR = "_txo_shapes"  # On a node or an argument: the shapes that hold for every call.
 SOURCE_ATTR = "_txo_source"  # On a node: the user's line that made it.
 SAVED_ANSWER_ATTR = "_txo_answer"  # On a saved function's node: its plan, for use without Python.
@@ -33,6 +34,7 @@ class Reason(Enum):
     STRINGS = "it handles strings"
     CHECK = "a check reports its failure from the host"
     UNKNOWN_SHAPE = "the size of its result depends on data"
+    LARGE_MASK = "later ops then pay for its hits, not for the size of its mask"
     NEEDS_CONSTANT = "XLA needs one of its inputs at compile time, and that depends on data"
     DYNAMIC_INPUT = "XLA gets it wrong for sizes that depend on data"
     WRONG_FOR_DTYPE = "XLA gets it wrong for this dtype"

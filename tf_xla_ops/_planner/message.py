@@ -16,6 +16,7 @@ class RefusalKind(Enum):
     NEEDS_EXACT_SIZES = "needs_exact_sizes"
     NEEDS_TOKEN = "needs_token"  # The launch deals with this one itself.
     UNUSABLE_VARIABLE = "unusable_variable"
+    TOO_MUCH_PADDING = "too_much_padding"
 
 
 @dataclass(frozen=True)

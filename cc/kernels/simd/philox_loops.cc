@@ -103,15 +103,15 @@ TXO_INLINE void MakeNormal(Words& first, Words& second) {
 }
 
 template <void (*Distribute)(Words&, Words&)>
-void Fill(uint64_t key, const uint64_t counter[2], uint64_t first_group, int64_t batches,
-          uint32_t* out) {
+void Fill(uint64_t key, const uint64_t counter[2], uint64_t first_group, uint64_t step,
+          int64_t batches, uint32_t* out) {
   const Wide start_low = Splat<kCounters>(counter[0]), start_high = Splat<kCounters>(counter[1]);
-  Wide low = start_low + first_group + LaneNumbers<uint64_t, kCounters>();
+  Wide low = start_low + first_group + step * LaneNumbers<uint64_t, kCounters>();
   for (const uint32_t* end = out + batches * kPhiloxBatch; out < end;) {
     // The four words of the state. Only the low half of each lane counts.
     Wide a[kChains], b[kChains], c[kChains], d[kChains];
     TXO_UNROLL_VECTORS
-    for (int i = 0; i < kChains; ++i, low += kCounters) {
+    for (int i = 0; i < kChains; ++i, low += step * kCounters) {
       // There are fewer than 2^63 groups, so only a carry can clear the top bit.
       const Wide high = start_high + ((start_low & ~low) >> 63);
       a[i] = low, b[i] = low >> 32, c[i] = high, d[i] = high >> 32;

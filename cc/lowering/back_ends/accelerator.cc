@@ -1,6 +1,5 @@
 #include "cc/lowering/back_ends/accelerator.h"
 
-#include "cc/lowering/back_ends/deferred_checks.h"
 #include "cc/lowering/token.h"
 
 namespace txo {
@@ -21,24 +20,7 @@ bool HasUnreportedChecks(Context& context) {
 }
 
 class Accelerator final : public BackEnd {
-  XlaOp FirstToken(XlaOp run) const override {
-    return WithBounds(xla::Reshape(run, {1}), {DeviceToken::kWords});
-  }
-
-  XlaOp Healthy(XlaOp token) const override {
-    return xla::Eq(xla::Reshape(xla::SliceInDim(token, 1, 2, 1, 0), {}), xla::ScalarLike(token, 0));
-  }
-
-  void FailIf(Context& context, XlaOp failed, const std::string& message,
-              XlaOp numbers) const override {
-    DeferCheck(context, failed, numbers, message, [message](Run&, const int64_t* kept) {
-      throw InvalidArgument(WithNumbers(message, kept));
-    });
-  }
-
-  bool DeferAssert(Context& context, XlaOp failed) const override {
-    return DeferHostCheck(context, failed);
-  }
+  bool DefersChecks(Context&) const override { return true; }
 
   void PrepareEffect(Context& context, CustomCall& call) const override {
     call.Stage(HasUnreportedChecks(context) || !absl::c_all_of(call.operands, IsEmptyOrTrue));

@@ -7,7 +7,7 @@ namespace txo {
 namespace {
 
 class CpuKernels final : public BackEnd {
-  bool fuses_gathers() const override { return true; }
+  bool calls_own_kernels() const override { return true; }
 
   XlaOp SegmentReduce(Context& context, const SegmentWork& work) const override {
     const GatheredRows& rows = work.rows;

@@ -10,6 +10,10 @@ namespace {
 // Set by the planner: how many elements of each value the message shows.
 constexpr char kShownAttr[] = "_txo_shown";
 
+int64_t EvidenceWords(Context& context) {
+  return Bounds(TokenOf(context).value())[0] - DeviceToken::kHeadWords;
+}
+
 // A word for each number, with the number's bytes at its low end.
 XlaOp WordsOf(XlaOp vector) {
   const int64_t size = Bounds(vector)[0];
@@ -87,7 +91,7 @@ void DeferCheck(Context& context, XlaOp failed, XlaOp evidence, const std::strin
       xla::ConcatInDim(context.builder(),
                        {xla::SliceInDim(token.value(), 0, 1, 1, 0),
                         xla::ConstantR1<int64_t>(context.builder(), {number}),
-                        WithBounds(evidence, {DeviceToken::kEvidenceWords})},
+                        WithBounds(evidence, {EvidenceWords(context)})},
                        0);
   ThrowIfError(token.SetValue(xla::Select(failed & Healthy(context), with_failure, token.value())));
 }
@@ -113,7 +117,7 @@ bool DeferHostCheck(Context& context, XlaOp failed) {
     words.push_back(WordsOf(FirstElements(arg, std::min(shown, Volume(Bounds(arg))))));
   }
   const XlaOp evidence = xla::ConcatInDim(context.builder(), words, 0);
-  if (Bounds(evidence)[0] > DeviceToken::kEvidenceWords) return false;
+  if (Bounds(evidence)[0] > EvidenceWords(context)) return false;
   const int64_t site = Attr<int64_t>(node, "site");
   DeferCheck(
       context, failed, evidence, Concat(site, " ", shown, SpecsText(specs)),

@@ -1,4 +1,4 @@
-// Checks on an accelerator, which do not wait for the host.
+// Checks in plain HLO, for accelerators and for loops, which do not call the host.
 #ifndef TXO_LOWERING_BACK_ENDS_DEFERRED_CHECKS_H_
 #define TXO_LOWERING_BACK_ENDS_DEFERRED_CHECKS_H_
 

@@ -1,18 +1,10 @@
-// Gathers and scatters. An index is checked against the live size of a dynamic axis, because XLA
-// would only keep it below the bound.
+// Gathers and scatters. On a CPU a rule has checked the indices. Elsewhere they are checked here
+// against the live size of a dynamic axis, because XLA would only keep them below the bound.
 #include "cc/lowering/padding/sized.h"
+#include "cc/lowering/rules/rules.h"
 
 namespace txo {
 namespace {
-
-// An array, or a variable, of which only the sizes are known.
-Sized IndexedInput(Context& context) {
-  if (context.input_type(0) != tf::DT_RESOURCE) return Sized(context.Input(0));
-  tf::DataType dtype;
-  tf::TensorShape shape;
-  ThrowIfError(context.GetVariableTypeAndShape(0, &dtype, &shape));
-  return Sized(xla::Broadcast(xla::Zero(context.builder(), xla::PRED), shape.dim_sizes()));
-}
 
 std::vector<XlaOp> StockResultsWith(Context& context, const Sized& indexed,
                                     std::map<int, XlaOp> others) {
@@ -31,7 +23,7 @@ void PadGather(Context& context) {
   const int axis =
       AxisAmong(context.num_inputs() > 2 ? KnownInput(context, 2).at(0) : batch, source.rank());
   MatchSizes(context, source, 0, indices, 0, batch);
-  if (source.axes[axis].dynamic)
+  if (source.axes[axis].dynamic && !HasRules(NodeOf(context)))
     CheckIndexRange(context, "indices", indices.Value(), source.axes[axis].live);
   const Extents axes =
       Joined({AxesOf(source, 0, axis), AxesOf(indices, batch), AxesOf(source, axis + 1)});
@@ -46,11 +38,8 @@ int CheckCoordinates(Context& context, const Sized& indices, const Extents& axes
   if (depth.dynamic || depth.bound == 0 || depth.bound > int64_t(axes.size()))
     throw NeedsExactSizes();
   for (int i = 0; i < depth.bound; ++i) {
-    if (!axes[i].dynamic) continue;
-    const Extents others(indices.axes.begin(), indices.axes.end() - 1);
-    const XlaOp column =
-        xla::Reshape(xla::SliceInDim(indices.data, i, i + 1, 1, last), BoundsOf(others));
-    CheckIndexRange(context, "indices", Sized(column, others).Value(), axes[i].live);
+    if (!axes[i].dynamic || HasRules(NodeOf(context))) continue;
+    CheckIndexRange(context, "indices", indices.Column(i), axes[i].live);
   }
   return depth.bound;
 }

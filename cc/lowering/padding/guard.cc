@@ -2,6 +2,8 @@
 
 #include "cc/lowering/padding/sized.h"
 #include "cc/lowering/refusal.h"
+#include "cc/lowering/rules/kernel_calls.h"
+#include "cc/runtime/python.h"
 
 namespace txo {
 namespace {
@@ -31,17 +33,27 @@ void CheckListItem(Context& context) {
 
 // XLA's einsum and solvers give a result for some operands whose sizes do not fit each other.
 void CheckShapes(Context& context) {
-  std::vector<tf::PartialTensorShape> shapes;
   for (int i = 0; i < context.num_inputs(); ++i) {
     if (!IsArray(context, i)) return;
-    shapes.emplace_back(context.InputShape(i).dim_sizes());
   }
+  InferredShapes(context);
+}
+
+// Work on padding costs as much as work on hits. Where that is more than splitting the program
+// costs, the planner runs the mask's op between two parts, and the second gets a bucket that fits.
+void RefuseMuchPadding(Context& context) {
+  constexpr int64_t kMostElements = 1 << 18;
   const tf::NodeDef& node = NodeOf(context);
-  const tf::OpRegistrationData& op = *tf::OpRegistry::Global()->LookUp(node.op());
-  tf::shape_inference::InferenceContext inference(TF_GRAPH_DEF_VERSION, node, op.op_def, shapes, {},
-                                                  {}, {});
-  ThrowIfError(inference.construction_status());
-  if (op.shape_inference_fn) ThrowIfError(inference.Run(op.shape_inference_fn));
+  if (!node.attr().contains(kMasksAttr) || IsOnAccelerator(node) || !Python()) return;
+  const tf::Tensor* output =
+      context.num_outputs() > 0 ? context.op_kernel_context()->mutable_output(0) : nullptr;
+  if (!output || output->NumElements() <= kMostElements ||
+      IsStatic(tf::XlaExpression::CastExpressionFromTensor(*output)->AsXlaOp(context.builder())))
+    return;
+  std::string reason = "Most of this op's work may be on the padding after";
+  for (const std::string& mask : Attr<std::vector<std::string>>(node, kMasksAttr))
+    absl::StrAppend(&reason, " {{node ", mask, "}}");
+  throw Refusal::ErrorFor(Refusal::Kind::kTooMuchPadding, reason);
 }
 
 // The next value of a loop's variable, with the bounds and the dynamic axes of its `last` one. A
@@ -98,6 +110,7 @@ bool LowerIfPadded(Context& context) {
   const auto rule = PaddingRules().find(TraitsOf(context)["padding"]);
   if (rule == PaddingRules().end()) throw NeedsExactSizes();
   rule->second(context);
+  RefuseMuchPadding(context);
   return true;
 }
 

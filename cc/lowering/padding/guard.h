@@ -15,6 +15,9 @@ namespace txo {
 // axes.
 inline constexpr char kUnbroadcastsAttr[] = "_txo_unbroadcasts";
 
+// On a guarded node: the ops of the masks that come before it.
+inline constexpr char kMasksAttr[] = "_txo_masks";
+
 // Registers a rule under its name in the table of traits. Use at namespace scope.
 struct PaddingRule {
   PaddingRule(const char* name, Lower lower);

@@ -15,6 +15,12 @@ XlaOp Sized::Value() const {
   return value;
 }
 
+XlaOp Sized::Column(int64_t i) const {
+  const Extents others(axes.begin(), axes.end() - 1);
+  const XlaOp column = xla::SliceInDim(data, i, i + 1, 1, rank() - 1);
+  return Sized(xla::Reshape(column, BoundsOf(others)), others).Value();
+}
+
 void Sized::Resize(int axis, const Extent& size) {
   axes[axis] = size;
   data = WithBounds(data, BoundsOf(axes));
@@ -136,6 +142,14 @@ std::vector<XlaOp> StockResultsFor(Context& context, const std::vector<Sized>& o
   std::map<int, XlaOp> replaced;
   for (size_t i = 0; i < operands.size(); ++i) replaced[i] = operands[i].data;
   return StockResults(context, replaced);
+}
+
+Sized IndexedInput(Context& context) {
+  if (context.input_type(0) != tf::DT_RESOURCE) return Sized(context.Input(0));
+  tf::DataType dtype;
+  tf::TensorShape shape;
+  ThrowIfError(context.GetVariableTypeAndShape(0, &dtype, &shape));
+  return Sized(xla::Broadcast(xla::Zero(context.builder(), xla::PRED), shape.dim_sizes()));
 }
 
 void SetSizedOutput(Context& context, int output, const Sized& result) {

@@ -20,6 +20,9 @@ struct Sized {
   // Puts the two together again.
   XlaOp Value() const;
 
+  // value[..., i]
+  XlaOp Column(int64_t i) const;
+
   // Cuts or pads the buffer for another size.
   void Resize(int axis, const Extent& size);
 
@@ -59,6 +62,9 @@ std::vector<Sized> SizedInputs(Context& context, int count);
 
 // What the stock lowering gives for these buffers as the first inputs.
 std::vector<XlaOp> StockResultsFor(Context& context, const std::vector<Sized>& operands);
+
+// The first input: an array, or a variable, of which only the sizes are known.
+Sized IndexedInput(Context& context);
 
 void SetSizedOutput(Context& context, int output, const Sized& result);
 

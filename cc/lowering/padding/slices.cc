@@ -157,6 +157,9 @@ bool LowerFixedSlice(Context& context, const SliceSpec& spec, const Extents& axe
   if (!spec.IsOfFixedSize() || absl::c_any_of(axes, std::mem_fn(&Extent::dynamic))) return false;
   XlaOp result;
   if (Attempt([&] { result = StockResults(context, {})[0]; }) || !IsStatic(result)) return false;
+  // XLA would clamp an index. Working out the slices checks it.
+  Extents unused;
+  if (!IsOnAccelerator(NodeOf(context))) spec.Slices(axes, unused);
   context.SetOutput(0, result);
   return true;
 }
@@ -192,14 +195,27 @@ void PadStridedSliceGrad(Context& context) {
 }
 const PaddingRule kStridedSliceGradRule("strided_slice_grad", PadStridedSliceGrad);
 
+void CheckWindow(Context& context, const Number& begin, const Number& size, const Extent& whole) {
+  FailIf(context,
+         xla::Lt(begin.value, xla::ScalarLike(begin.value, 0)) |
+             xla::Gt(size.value, AsInt64(whole.live) - begin.value),
+         "Cannot slice {} elements from position {} of {}", {size.value, begin.value, whole.live});
+}
+
 void PadSlice(Context& context) {
   Sized value(context.Input(0));
   const std::vector<Number> begins = NumbersOf(context, 1), sizes = NumbersOf(context, 2);
   if (begins.size() != value.axes.size() || sizes.size() != value.axes.size())
     throw InvalidArgument("Expected begin and size to be vectors of length ", value.rank());
   if (IsStatic(context.Input(0)) &&
-      absl::c_all_of(sizes, [](const Number& size) { return size.known >= 0; }))
+      absl::c_all_of(sizes, [](const Number& size) { return size.known >= 0; })) {
+    for (int axis = 0; axis < value.rank() && !IsOnAccelerator(NodeOf(context)); ++axis) {
+      const int64_t last = value.axes[axis].bound - *sizes[axis].known;
+      if (begins[axis].low < 0 || begins[axis].high > last)
+        CheckWindow(context, begins[axis], sizes[axis], value.axes[axis]);
+    }
     return context.SetOutput(0, StockResults(context, {})[0]);
+  }
   for (int axis = 0; axis < value.rank(); ++axis) {
     const Extent whole = value.axes[axis];
     const Number& begin = begins[axis];
@@ -213,9 +229,7 @@ void PadSlice(Context& context) {
       const XlaOp to_the_end = xla::Eq(size.value, xla::ScalarLike(zero, -1));
       size = {xla::Select(to_the_end, rest, size.value), std::nullopt, -INFINITY, INFINITY};
     }
-    FailIf(context, xla::Lt(begin.value, zero) | xla::Gt(size.value, rest),
-           "Cannot slice {} elements from position {} of {}",
-           {size.value, begin.value, whole.live});
+    CheckWindow(context, begin, size, whole);
     AxisSlice{AsInt32(begin.value), size.AsSize(context, whole.bound), 1, begin.known == 0}.ApplyTo(
         value, axis);
   }

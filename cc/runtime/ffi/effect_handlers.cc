@@ -131,6 +131,10 @@ bool Serve(const target::HostCall& attributes, Call& call) {
   return true;
 }
 
+bool Serve(const target::KernelCall& attributes, Call& call) {
+  return call.run->CallKernel(attributes.key, attributes.node, call.args, call.results);
+}
+
 bool Serve(const target::Poll&, Call&) { return true; }
 
 }  // namespace txo

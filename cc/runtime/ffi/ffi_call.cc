@@ -1,5 +1,7 @@
 #include "cc/runtime/ffi/ffi_call.h"
 
+#include "cc/runtime/device_token.h"
+
 namespace txo {
 
 static Array ArrayOf(const ffi::AnyBuffer& buffer) {
@@ -29,6 +31,7 @@ FfiCall::FfiCall(ffi::RemainingArgs args, ffi::RemainingRets results,
   if (has_token) {
     token_in = args.get<ffi::AnyBuffer>(0)->typed_data<int64_t>();
     token_out = results.get<ffi::AnyBuffer>(0).value()->typed_data<int64_t>();
+    has_wide_token = args.get<ffi::AnyBuffer>(0)->dimensions().size() > 0;
     ReadAttribute(attributes, "origin", call.origin);
     ReadAttribute(attributes, "variables", call.variable_inputs);
   }
@@ -45,6 +48,16 @@ FfiCall::FfiCall(ffi::RemainingArgs args, ffi::RemainingRets results,
   for (size_t i = has_token; i < results.size(); ++i) {
     call.results.push_back(ArrayOf(*results.get<ffi::AnyBuffer>(i).value()));
   }
+}
+
+int64_t FfiCall::TakeToken() const {
+  if (has_wide_token) reinterpret_cast<const DeviceToken*>(token_in)->Report();
+  return *token_in;
+}
+
+void FfiCall::GiveToken(int64_t token) const {
+  token_out[0] = has_wide_token ? *token_in : token;
+  if (has_wide_token) token_out[1] = token ? 0 : -1;
 }
 
 void ServeRefresh(Run* run, ffi::RemainingRets results, const ffi::Dictionary& attributes,

@@ -40,9 +40,15 @@ struct FfiCall {
   FfiCall(ffi::RemainingArgs args, ffi::RemainingRets results, const ffi::Dictionary& attributes,
           bool has_token);
 
+  // For the CPU's tokens of either width. The first is the token of run.h, and has the run raise
+  // what a check in plain HLO has found.
+  int64_t TakeToken() const;
+  void GiveToken(int64_t token) const;
+
   Call call;
   const int64_t* token_in = nullptr;
   int64_t* token_out = nullptr;
+  bool has_wide_token = false;
 };
 
 // Serves a call for `call.run`, which may be null or have failed already. An error goes to the run,

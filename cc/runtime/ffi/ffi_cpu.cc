@@ -28,8 +28,8 @@ ffi::Error HandleArrays(ffi::RemainingArgs args, ffi::RemainingRets results,
     decoded.call.workers = &workers;
     const auto serve = [&] { return Serve(AttributesOf<Target>(attributes), decoded.call), true; };
     if (!Target::kHasToken) return void(serve());
-    decoded.call.run = Run::FromToken(*decoded.token_in);
-    *decoded.token_out = *ServeForRun(decoded.call, serve);
+    decoded.call.run = Run::FromToken(decoded.TakeToken());
+    decoded.GiveToken(*ServeForRun(decoded.call, serve));
   }));
 }
 
@@ -46,12 +46,12 @@ struct EffectCall : FfiCall {
 
   // Returns false, having done nothing, if it has to wait and this thread must not.
   bool Try() {
-    call.run = Run::FromToken(*token_in);
+    call.run = Run::FromToken(TakeToken());
     const auto token = ServeForRun(call, [&] {
       call.run->caller.CheckStillWanted();
       return ServeAndLend(attributes, call);
     });
-    if (token) *token_out = *token;
+    if (token) GiveToken(*token);
     return token.has_value();
   }
 
@@ -88,9 +88,11 @@ XLA_FFI_Error* EffectTarget(XLA_FFI_CallFrame* frame) {
 
 ffi::Error HandleRefresh(ffi::RemainingArgs args, ffi::RemainingRets results,
                          ffi::Dictionary attributes) {
-  const int64_t token = *args.get<ffi::AnyBuffer>(0)->typed_data<int64_t>();
-  ServeRefresh(Run::FromToken(token), results, attributes, nullptr);
-  *results.get<ffi::AnyBuffer>(0).value()->typed_data<int64_t>() = token;
+  const ffi::AnyBuffer token = *args.get<ffi::AnyBuffer>(0);
+  const int64_t* words = token.typed_data<int64_t>();
+  const bool has_failed = token.dimensions().size() > 0 && words[1] != 0;
+  ServeRefresh(has_failed ? nullptr : Run::FromToken(words[0]), results, attributes, nullptr);
+  CopyBytes(results.get<ffi::AnyBuffer>(0).value()->untyped_data(), words, token.size_bytes());
   return ffi::Error::Success();
 }
 

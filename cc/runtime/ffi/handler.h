@@ -42,6 +42,13 @@ struct Call {
   X(RankIndices)             \
   X(ChangeRows)              \
   X(AddRows)                 \
+  X(TopK) \
+  X(Scan) \
+  X(SearchSorted) \
+  X(TakeRows) \
+  X(FillRandom) \
+  X(Softmax) \
+  X(Slide) \
   X(CheckIndices)            \
   X(FailIf)
 
@@ -50,7 +57,7 @@ TXO_ARRAY_TARGETS(TXO_DECLARE)
 #undef TXO_DECLARE
 
 // An effect returns false if it has to wait and ThreadMayBlock() is false. It then runs again.
-#define TXO_EFFECT_TARGETS(X) X(Send) X(Receive) X(Close) X(HostCall) X(Poll)
+#define TXO_EFFECT_TARGETS(X) X(Send) X(Receive) X(Close) X(HostCall) X(KernelCall) X(Poll)
 
 #define TXO_DECLARE(name) bool Serve(const target::name& attributes, Call& call);
 TXO_EFFECT_TARGETS(TXO_DECLARE)

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "cc/kernels/inplace.h"
+#include "cc/kernels/philox.h"
 #include "cc/kernels/segment.h"
 #include "cc/runtime/queue/channel.h"
 #include "cc/runtime/run.h"
@@ -86,6 +87,62 @@ struct AddRows {
   TXO_TARGET("txo_add_rows", false)
 };
 
+// (input) -> (values, [indices]).
+struct TopK {
+  TXO_TARGET("txo_top_k", false)
+};
+
+// (input) -> out.
+struct Scan {
+  Combiner combiner;
+  int64_t axis;
+  bool exclusive, reverse;
+
+  TXO_TARGET("txo_scan", false, attribute("combiner", combiner), attribute("axis", axis),
+             attribute("exclusive", exclusive), attribute("reverse", reverse))
+};
+
+// (sorted, values) -> positions.
+struct SearchSorted {
+  bool upper;
+
+  TXO_TARGET("txo_search_sorted", false, attribute("upper", upper))
+};
+
+// (source, indices) -> rows. The indices must be in range.
+struct TakeRows {
+  TXO_TARGET("txo_take_rows", false)
+};
+
+// (key, counter) -> numbers.
+struct FillRandom {
+  Distribution distribution;
+
+  TXO_TARGET("txo_fill_random", false, attribute("distribution", distribution))
+};
+
+// (logits) -> out.
+struct Softmax {
+  bool log;
+
+  TXO_TARGET("txo_softmax", false, attribute("log", log))
+};
+
+// The arrays of the kernel, in its order. A forward convolution also takes the operands of its
+// Epilogue, each of which may be empty.
+struct Slide {
+  enum class Operation { kConvolve, kDepthwise, kMaxPool, kAveragePool };
+  enum class Pass { kForward, kInputGradient, kFilterGradient };
+  enum EpilogueOperand { kScale = 2, kShift, kAddend, kLimits };
+
+  Operation operation;
+  Pass pass;
+  Integers window;  // The fields of a Window.
+
+  TXO_TARGET("txo_slide", false, attribute("operation", operation), attribute("pass", pass),
+             attribute("window", window))
+};
+
 // (sizes {indices, limit}, indices).
 struct CheckIndices {
   std::string_view what;
@@ -142,6 +199,15 @@ struct HostCall {
   Integers inputs;
 
   TXO_TARGET("txo_host_call", true, attribute("site", site), attribute("inputs", inputs))
+};
+
+// (inputs...) -> (outputs..., [rows of each output]), from TensorFlow's CPU kernel for `node`, a
+// serialized NodeDef. `key` is a hash of that.
+struct KernelCall {
+  int64_t key;
+  std::string_view node;
+
+  TXO_TARGET("txo_kernel", true, attribute("key", key), attribute("node", node))
 };
 
 // (value, others...) -> value, in the same buffer. See Lender::Refresh. The other operands only

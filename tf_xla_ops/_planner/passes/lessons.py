@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+from tf_xla_ops import settings
 from tf_xla_ops._planner import traits
-from tf_xla_ops._planner.graph import Function, Node
+from tf_xla_ops._planner.graph import KEEPS_PADDING_ATTR, Function, Node
 from tf_xla_ops._planner.message import Refusal, RefusalKind
 
 
@@ -33,6 +34,7 @@ class Retreat(IntEnum):
 class Lessons:
     remedies: Counter[str] = field(default_factory=Counter)  # By node name.
     padding_refused: set[str] = field(default_factory=set)
+    large_masks: set[str] = field(default_factory=set)
     unusable_inputs: set[int] = field(default_factory=set)
     retreat: Retreat = Retreat.NONE
 
@@ -52,6 +54,9 @@ def learn(function: Function, refusals: Sequence[Refusal]) -> Lessons:
             continue
         # An error names a node and the loops around it: blame the innermost with a remedy left.
         named = [nodes[name] for name in refusal.nodes if name in nodes]
+        if refusal.kind == RefusalKind.TOO_MUCH_PADDING:
+            _learn_of_masks([node for node in named if node.traits.mask], lessons)
+            continue
         named.sort(key=lambda node: sum(1 for _ in node.walk()))
         blamed = next((node for node in named if _next_remedy(node, lessons)), None)
         if named and named[0].traits.kept:
@@ -63,6 +68,15 @@ def learn(function: Function, refusals: Sequence[Refusal]) -> Lessons:
             if refusal.kind == RefusalKind.NEEDS_EXACT_SIZES:
                 lessons.padding_refused.add(blamed.name)
     return lessons
+
+
+def _learn_of_masks(masks: list[Node], lessons: Lessons) -> None:
+    for mask in masks:
+        # Strict mode wants one program, and a mask that is blamed twice could not be moved.
+        if settings.is_strict() or mask.name in lessons.large_masks:
+            mask.set_attr(KEEPS_PADDING_ATTR, True)
+        else:
+            lessons.large_masks.add(mask.name)
 
 
 def runs_well_on_host(node: Node) -> bool:

@@ -126,6 +126,8 @@ class _Placer:
             return Reason.STRINGS
         if row.wrong_for_complex and node.dtypes[0].is_complex:
             return Reason.WRONG_FOR_DTYPE
+        if node.name in self.lessons.large_masks:
+            return Reason.LARGE_MASK
         if _grows_a_list(node):
             return Reason.GROWING_LIST
         if row.foreign and self.has_resizable_variable:

@@ -1,0 +1,195 @@
+// Convolutions and pooling of float32 images.
+#include "cc/lowering/rules/kernel_calls.h"
+
+namespace txo {
+namespace {
+
+using target::Slide;
+
+// The shapes of the forward op, whichever pass the node is.
+struct Images {
+  Shape input, output;
+  int64_t height, width;  // Of the window.
+  Shape strides = {};     // If not the node's.
+};
+
+// The fields of a Window. Nothing if they do not lead from the input's size to the output's, or if
+// the window moves over batches or channels.
+std::optional<Shape> WindowOf(const tf::NodeDef& node, const Images& images) {
+  const Shape strides = images.strides.empty() ? Attr<Shape>(node, "strides") : images.strides;
+  Shape dilations{1, 1, 1, 1}, pads;
+  if (node.attr().contains("dilations")) dilations = Attr<Shape>(node, "dilations");
+  tf::TryGetNodeAttr(node, "explicit_paddings", &pads);
+  pads.resize(8);
+  for (const Shape& steps : {strides, dilations}) {
+    if (steps.size() != 4 || steps[0] != 1 || steps[3] != 1 || steps[1] < 1 || steps[2] < 1)
+      return std::nullopt;
+  }
+  if (pads[0] || pads[1] || pads[6] || pads[7]) return std::nullopt;
+  Shape window{images.height, images.width, strides[1], strides[2], dilations[1], dilations[2]};
+  for (int axis : {1, 2}) {
+    const int64_t size = images.input[axis], span = (window[axis - 1] - 1) * dilations[axis] + 1;
+    int64_t before = pads[2 * axis], total = before + pads[2 * axis + 1];
+    if (Attr<std::string>(node, "padding") == "SAME") {
+      total =
+          std::max<int64_t>(0, (CeilDiv(size, strides[axis]) - 1) * strides[axis] + span - size);
+      before = total / 2;
+    }
+    if (span < 1 || size + total < span ||
+        (size + total - span) / strides[axis] + 1 != images.output[axis])
+      return std::nullopt;
+    window.push_back(before);
+  }
+  return window;
+}
+
+// Nothing unless the node gives a float32 image or filter, with channels last.
+std::optional<Shape> ResultShape(Context& context, int rank = 4) {
+  if (context.expected_output_dtype(0) != tf::DT_FLOAT ||
+      Attr<std::string>(NodeOf(context), "data_format").back() != 'C')
+    return std::nullopt;
+  const tf::PartialTensorShape shape = InferredShapes(context)[0];
+  if (!shape.IsFullyDefined() || shape.dims() != rank) return std::nullopt;
+  const auto sizes = shape.dim_sizes();
+  return Shape(sizes.begin(), sizes.end());
+}
+
+std::optional<XlaOp> SlideCall(Context& context, Slide slide, const Images& images,
+                               std::vector<XlaOp> operands, const Shape& result) {
+  if (images.input[0] != images.output[0] || Volume(images.output) == 0 ||
+      !IsWorthOwnKernel(context, Volume(images.input), 1))
+    return std::nullopt;
+  const std::optional<Shape> window = WindowOf(NodeOf(context), images);
+  if (!window) return std::nullopt;
+  slide.window = {window->data(), window->size()};
+  return EmitOwnKernel(context, CustomCall(slide, operands, {{DType::kFloat32, result}}),
+                       "float32 images with channels last")[0];
+}
+
+XlaOp Nothing(Context& context) { return xla::ConstantR1<float>(context.builder(), {}); }
+
+template <Slide::Pass kPass>
+bool LowerConvolution(Context& context) {
+  const std::optional<Shape> result = ResultShape(context);
+  if (!result) return false;
+  // A gradient's op has the sizes of its result in the place of the array that it is for.
+  const Shape input = kPass == Slide::Pass::kInputGradient ? *result : Bounds(context.Input(0));
+  const Shape filter = kPass == Slide::Pass::kFilterGradient ? *result : Bounds(context.Input(1));
+  const Shape output = kPass == Slide::Pass::kForward ? *result : Bounds(context.Input(2));
+  if (input.size() != 4 || filter.size() != 4 || output.size() != 4 || Volume(filter) == 0)
+    return false;
+  const bool depthwise = TraitsOf(context).Has("depthwise");
+  if (depthwise ? filter[2] != input[3] || output[3] != filter[2] * filter[3]
+                : input[3] == 0 || input[3] % filter[2] || output[3] != filter[3] ||
+                      filter[3] % (input[3] / filter[2]))
+    return false;
+
+  // A depthwise filter with a multiplier is that of one group for each channel, in the same order.
+  const bool one_each =
+      output[3] == input[3] && filter[2] * filter[3] == input[3] && (depthwise || filter[2] == 1);
+  const Shape as_given = one_each    ? Shape{filter[0], filter[1], input[3], 1}
+                         : depthwise ? Shape{filter[0], filter[1], 1, output[3]}
+                                     : filter;
+  std::vector<XlaOp> operands;
+  if (kPass != Slide::Pass::kInputGradient) operands.push_back(context.Input(0));
+  if (kPass != Slide::Pass::kFilterGradient)
+    operands.push_back(xla::Reshape(context.Input(1), as_given));
+  if (kPass == Slide::Pass::kForward) {
+    operands.resize(Slide::kLimits + 1, Nothing(context));
+  } else {
+    operands.push_back(context.Input(2));
+  }
+  const Slide slide{one_each ? Slide::Operation::kDepthwise : Slide::Operation::kConvolve, kPass};
+  const auto call = SlideCall(context, slide, {input, output, filter[0], filter[1]}, operands,
+                              kPass == Slide::Pass::kFilterGradient ? as_given : *result);
+  if (call) context.SetOutput(0, xla::Reshape(*call, *result));
+  return call.has_value();
+}
+const BetterRule kConvolveRule("convolve", LowerConvolution<Slide::Pass::kForward>);
+const BetterRule kConvolveInputRule("convolve_input",
+                                    LowerConvolution<Slide::Pass::kInputGradient>);
+const BetterRule kConvolveFilterRule("convolve_filter",
+                                     LowerConvolution<Slide::Pass::kFilterGradient>);
+
+template <Slide::Operation kOperation, Slide::Pass kPass>
+bool LowerPooling(Context& context) {
+  const std::optional<Shape> result = ResultShape(context);
+  const auto size = Attr<Shape>(NodeOf(context), "ksize");
+  if (!result || size.size() != 4 || size[0] != 1 || size[3] != 1) return false;
+  const bool forward = kPass == Slide::Pass::kForward;
+  const XlaOp last = context.Input(context.num_inputs() - 1);
+  const Images images{forward ? Bounds(last) : *result, forward ? *result : Bounds(last), size[1],
+                      size[2]};
+  if (Rank(last) != 4 || images.input[3] != images.output[3]) return false;
+  std::vector<XlaOp> operands{last};
+  if (!forward && kOperation == Slide::Operation::kMaxPool)
+    operands.insert(operands.begin(), context.Input(0));
+  const auto call = SlideCall(context, {kOperation, kPass}, images, operands, *result);
+  if (call) context.SetOutput(0, *call);
+  return call.has_value();
+}
+const BetterRule kMaxPoolRule("max_pool",
+                              LowerPooling<Slide::Operation::kMaxPool, Slide::Pass::kForward>);
+const BetterRule kMaxPoolGradientRule(
+    "max_pool_gradient", LowerPooling<Slide::Operation::kMaxPool, Slide::Pass::kInputGradient>);
+const BetterRule kAveragePoolRule(
+    "average_pool", LowerPooling<Slide::Operation::kAveragePool, Slide::Pass::kForward>);
+const BetterRule kAveragePoolGradientRule(
+    "average_pool_gradient",
+    LowerPooling<Slide::Operation::kAveragePool, Slide::Pass::kInputGradient>);
+
+// Pools each slice of a volume, and then along its depth. The first maximum stays the first.
+template <Slide::Operation kOperation, Slide::Pass kPass>
+bool LowerVolumePooling(Context& context) {
+  constexpr bool kForward = kPass == Slide::Pass::kForward;
+  const std::optional<Shape> result = ResultShape(context, 5);
+  const auto size = Attr<Shape>(NodeOf(context), "ksize"),
+             strides = Attr<Shape>(NodeOf(context), "strides");
+  const XlaOp last = context.Input(context.num_inputs() - 1);
+  if (!result || Rank(last) != 5 || size.size() != 5 || strides.size() != 5 || size[0] != 1 ||
+      size[4] != 1 || strides[0] != 1 || strides[4] != 1 || TypeOf(last) != xla::F32)
+    return false;
+  const Shape in = kForward ? Bounds(last) : *result, out = kForward ? *result : Bounds(last);
+  if (in[0] != out[0] || in[4] != out[4]) return false;
+  const Images slices{{in[0] * in[1], in[2], in[3], in[4]},
+                      {in[0] * in[1], out[2], out[3], in[4]},
+                      size[2],
+                      size[3],
+                      {1, strides[2], strides[3], 1}};
+  const Images depths{{in[0], in[1], out[2] * out[3], in[4]},
+                      {in[0], out[1], out[2] * out[3], in[4]},
+                      size[1],
+                      1,
+                      {1, strides[1], 1, 1}};
+
+  const auto pool = [&](const Images& images, std::optional<XlaOp> input) {
+    if (!input) return input;
+    return SlideCall(context, {kOperation, Slide::Pass::kForward}, images,
+                     {xla::Reshape(*input, images.input)}, images.output);
+  };
+  const auto spread = [&](const Images& images, std::optional<XlaOp> input,
+                          std::optional<XlaOp> gradient) {
+    if (!gradient) return gradient;
+    std::vector<XlaOp> operands{xla::Reshape(*gradient, images.output)};
+    if (input) operands.insert(operands.begin(), xla::Reshape(*input, images.input));
+    return SlideCall(context, {kOperation, kPass}, images, operands, images.input);
+  };
+  std::optional<XlaOp> input;
+  if (kForward || kOperation == Slide::Operation::kMaxPool) input = context.Input(0);
+  const std::optional<XlaOp> pooled = pool(slices, input);
+  if (input && !pooled) return false;
+  const auto call =
+      kForward ? pool(depths, pooled) : spread(slices, input, spread(depths, pooled, last));
+  if (call) context.SetOutput(0, xla::Reshape(*call, *result));
+  return call.has_value();
+}
+const BetterRule kVolumeRules[] = {
+    {"max_pool_3d", LowerVolumePooling<Slide::Operation::kMaxPool, Slide::Pass::kForward>},
+    {"max_pool_3d_gradient",
+     LowerVolumePooling<Slide::Operation::kMaxPool, Slide::Pass::kInputGradient>},
+    {"average_pool_3d", LowerVolumePooling<Slide::Operation::kAveragePool, Slide::Pass::kForward>},
+    {"average_pool_3d_gradient",
+     LowerVolumePooling<Slide::Operation::kAveragePool, Slide::Pass::kInputGradient>}};
+
+}  // namespace
+}  // namespace txo

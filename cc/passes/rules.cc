@@ -1,0 +1,34 @@
+#include "cc/passes/rules.h"
+
+#include "cc/lowering/rules/rules.h"
+
+namespace txo {
+
+void MarkRules(Functions& flat, tf::FunctionDef& function) {
+  absl::flat_hash_map<std::string, int> uses;
+  for (const tf::NodeDef& node : function.node_def()) {
+    for (const std::string& input : node.input()) ++uses[input];
+  }
+  for (const auto& [name, value] : function.ret()) ++uses[value];
+
+  // Values that a convolution's kernel can go on to change before it stores them.
+  absl::flat_hash_set<std::string> open;
+  const auto is_open = [&](const std::string& value) {
+    return open.contains(value) && uses[value] == 1;
+  };
+  for (tf::NodeDef& node : *function.mutable_node_def()) {
+    for (tf::FunctionDef* body : BodiesOf(flat, node)) MarkRules(flat, *body);
+    if (node.op() == "Identity" && is_open(node.input(0))) open.insert(OutputNames(node)[0]);
+    const std::string& better = OpTraits::Of(node)["better"];
+    const auto followed = absl::c_find_if(node.input(), is_open);
+    if (better == "epilogue" && followed == node.input().end()) continue;
+    if (!RulesApply(node)) continue;
+    if (better == "epilogue") SetAttr(node, kFollowsAttr, int64_t(followed - node.input().begin()));
+    if (better == "epilogue" || better == "convolve") open.insert(OutputNames(node)[0]);
+    std::vector<int> counts;
+    for (const std::string& output : OutputNames(node)) counts.push_back(uses[output]);
+    SetAttr(node, kUsesAttr, counts);
+  }
+}
+
+}  // namespace txo

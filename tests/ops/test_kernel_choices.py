@@ -1,0 +1,155 @@
+"""Which kernel a compiled op gets, and that each gives the uncompiled result."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from support import (
+    PORTABLE,
+    assert_same,
+    check_compiles,
+    check_lowered,
+    compiled,
+    hlo,
+    in_background,
+    random_array,
+    with_gradients,
+)
+
+import tf_xla_ops as txo
+
+pytestmark = pytest.mark.skipif(PORTABLE, reason="only a CPU has the plugin's kernels")
+
+
+def test_explain_names_each_kernel_and_why():
+    def fn(x):
+        return tf.sort(x), tf.linalg.inv(x), tf.sort(x[0, :4]), tf.tanh(x)
+
+    explanation = txo.explain(fn, tf.eye(32))
+    assert {(choice.op, choice.kernel) for choice in explanation.kernels} == {
+        ("TopKV2", "the plugin's kernel"),
+        ("MatrixInverse", "TensorFlow's kernel"),
+    }
+    assert len(explanation.kernels) == 2 and not explanation.host_regions
+    assert "TopKV2: the plugin's kernel, as it is faster for sorting" in repr(explanation)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_windows_of_any_geometry(seed):
+    rng = np.random.default_rng(seed)
+    channels, stride = int(rng.choice([2, 6, 20])), int(rng.integers(1, 4))
+    size, padding = rng.integers(1, 5, 2).tolist(), ["SAME", "VALID"][seed % 2]
+
+    def fn(x, dense, depthwise):
+        return [
+            tf.nn.conv2d(x, dense, stride, padding),
+            tf.nn.depthwise_conv2d(x, depthwise, [1, stride, stride, 1], padding),
+            tf.nn.max_pool2d(x, size, stride, padding),
+            tf.nn.avg_pool2d(x, size, stride, padding),
+        ]
+
+    shapes = (
+        [2, *rng.integers(4, 10, 2), channels],
+        [*size, channels, 5],
+        [*size, channels, 1 + seed // 4],
+    )
+    check_lowered(
+        with_gradients(fn), *(random_array(rng, shape) / 3 for shape in shapes), tolerance=5e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("after", "calls", "fused"),
+    [
+        (lambda y, x, a: tf.nn.relu(tf.nn.bias_add(y, a) * a + a + x), 1, True),
+        (lambda y, x, a: tf.nn.relu6(2 * y + tf.reshape(a, [1, 1, 1, -1])), 1, True),
+        (lambda y, x, a: tf.nn.relu(y) * a + x, 1, False),
+        (lambda y, x, a: (y + x) * a + x[:1] + a[:, None], 1, False),
+        (lambda y, x, a: (tf.nn.relu(y + a), y), 1, False),
+    ],
+)
+def test_what_follows_a_convolution_fuses_into_it(after, calls, fused):
+    def fn(x, kernel, a):
+        return after(tf.nn.conv2d(x, kernel, 1, "SAME"), x, a)
+
+    rng = np.random.default_rng(0)
+    args = [tf.constant(random_array(rng, shape)) for shape in ([2, 5, 4, 4], [3, 3, 4, 4], [4])]
+    check_lowered(fn, *args)
+    text = hlo(fn, *args)
+    assert text.count('"txo_slide"') == calls
+    assert ("txo_slide" in text.rpartition("ROOT")[2]) == fused
+
+
+def test_parallel_kernels_of_tensorflow_in_loops_on_several_threads():
+    @tf.function
+    def fn(matrices):
+        for _ in tf.range(5):
+            # XLA goes on in its pool after the products, where a kernel must not wait for the pool.
+            left, right = matrices @ matrices, tf.matmul(matrices, matrices, transpose_a=True)
+            matrices = (tf.linalg.inv(left + tf.eye(48)) + tf.linalg.inv(right + tf.eye(48))) / 2
+        return matrices
+
+    matrices = tf.constant(random_array(np.random.default_rng(0), [32, 48, 48]) / 40)
+    fast = compiled(fn.python_function)
+    for call in [in_background(fast, matrices) for _ in range(4)]:
+        assert_same(call.result(60), fn(matrices))
+
+
+def test_kernels_with_results_of_dynamic_size():
+    def fn(x, parts):
+        even, odd = tf.dynamic_partition(x, parts, 2)
+        chosen = tf.image.non_max_suppression(tf.abs(x), x[:, 0], 5)
+        return even, tf.reduce_mean(odd, 0), tf.gather(x, chosen)
+
+    x = random_array(np.random.default_rng(0), [9, 4])
+    for parts in ([0] * 8 + [1], [1] * 9):
+        check_lowered(fn, x, np.int32(parts))
+
+
+def test_ops_after_a_large_mask_get_a_buffer_that_fits_the_hits():
+    def fn(x, mask, weights):
+        return tf.reduce_sum(tf.tanh(tf.boolean_mask(x, mask) @ weights), 0)
+
+    rng = np.random.default_rng(0)
+    arrays = random_array(rng, [9000, 32]), rng.random(9000) < 0.01, random_array(rng, [32, 32])
+    args = [tf.constant(array) for array in arrays]
+    (region,) = txo.explain(fn, *args).host_regions
+    assert "Where" in region.ops and not region.automatic
+    check_compiles(fn, *args)
+    check_lowered(fn, *args)
+    assert not txo.explain(fn, args[0][:900], args[1][:900], args[2]).host_regions
+
+
+@pytest.mark.parametrize(
+    ("size", "offset", "may_grow"), [(5, 0, False), (7, 0, False), (4, 0, True), (5, 1, True)]
+)
+def test_a_dynamic_tensor_array_that_cannot_grow_stays_compiled(size, offset, may_grow):
+    def fn(x):
+        items = tf.TensorArray(x.dtype, size, dynamic_size=True, element_shape=x.shape)
+        for i in tf.range(5):
+            x = x / 2 + 1
+            items = items.write(i + offset if offset else i, x)
+        return items.stack()
+
+    check_compiles(fn, tf.ones([3]))
+    assert bool(txo.explain(fn, tf.ones([3])).host_regions) == may_grow
+
+
+def test_what_only_xla_has_keeps_its_lowering():
+    def grouped(x, kernel):
+        return tf.nn.conv3d(x, kernel, [1] * 5, "SAME")
+
+    def by_halves(x, kernel):
+        halves = zip(tf.split(x, 2, -1), tf.split(kernel, 2, -1), strict=True)
+        return tf.concat([grouped(*half) for half in halves], -1)
+
+    rng = np.random.default_rng(0)
+    args = [
+        tf.constant(random_array(rng, shape) / 4) for shape in ([2, 8, 8, 8, 8], [2, 2, 2, 4, 6])
+    ]
+    assert_same(compiled(with_gradients(grouped))(*args), with_gradients(by_halves)(*args), 1e-3)
+
+
+def test_many_truncated_normal_numbers_are_those_of_the_cpu_kernel():
+    check_lowered(
+        lambda seed: tf.random.stateless_truncated_normal([2_000_003], seed), np.int32([4, 2])
+    )
