@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import statistics
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,7 @@ from harness import (
     peak_megabytes,
     print_heading,
     print_row,
+    verdict,
 )
 
 # For the plugin, stock TensorFlow's graph mode and stock XLA.
@@ -23,13 +25,15 @@ MODES = {"tf_xla_ops": True, "TF graph": False, "TF XLA": True}
 def measure(name: str, mode: str) -> tuple[float, float, np.ndarray] | None:
     """Seconds per call, megabytes of peak memory added, and the first result; None if it fails."""
     import tensorflow as tf
+    from everyday_cases import EVERYDAY
     from model_cases import MODELS
 
     if mode == "tf_xla_ops":
         importlib.import_module("tf_xla_ops")
     tf.get_logger().setLevel("ERROR")
     step: Callable[..., Any]
-    step, arrays = MODELS[name][0](np.random.default_rng(0), mode == "TF XLA")
+    build = EVERYDAY[name] if name in EVERYDAY else MODELS[name][0]
+    step, arrays = build(np.random.default_rng(0), mode == "TF XLA")
     function, args = (
         tf.function(step, jit_compile=MODES[mode]),
         [tf.constant(array) for array in arrays],
@@ -46,16 +50,23 @@ def measure(name: str, mode: str) -> tuple[float, float, np.ndarray] | None:
     return median_seconds(lambda: function(*args), 1.5), peak_megabytes() - before, first
 
 
-def targets() -> dict[str, float]:
+def targets(everyday: bool) -> dict[str, float]:
+    from everyday_cases import EVERYDAY
     from model_cases import MODELS
 
+    if everyday:
+        return dict.fromkeys(EVERYDAY, 1.1)
     return {name: target for name, (_, target) in MODELS.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="parts of the names of the models to time")
-    names = parser.parse_args().names or [""]
+    parser.add_argument(
+        "--everyday", action="store_true", help="those with few of the plugin's ops"
+    )
+    options = parser.parse_args()
+    names, ratios, memory_ratios = options.names or [""], [], []
     print_heading(
         [
             "Model",
@@ -65,7 +76,7 @@ def main() -> None:
             *(f"{mode} MB" for mode in MODES),
         ]
     )
-    for name, target in in_own_process(targets).items():
+    for name, target in in_own_process(targets, options.everyday).items():
         if not any(part in name for part in names):
             continue
         results = [in_own_process(measure, name, mode) for mode in MODES]
@@ -78,6 +89,13 @@ def main() -> None:
         print_row(
             [name, *times, ratio, f"{target}x, {'met' if ratio >= target else 'missed'}", *memory]
         )
+        ratios.append(ratio)
+        memory_ratios.append(ours[1] / min(stock, key=lambda result: result[0])[1])
+    if options.everyday:
+        mean, most = statistics.geometric_mean(ratios), max(memory_ratios)
+        print()
+        verdict("geometric mean of 2x", f"{mean:.2f}x", mean >= 2)
+        verdict("at most 1.2x the memory of stock's faster mode", f"{most:.2f}x", most <= 1.2)
 
 
 if __name__ == "__main__":
