@@ -90,7 +90,7 @@ py_library(
 [cc_test(
     name = path.split("/")[-1].removesuffix(".cc"),
     size = "small",
-    srcs = [path, "tests/cc/check.h"],
+    srcs = [path] + glob(["tests/cc/*.h"]),
     copts = FLAGS,
     deps = [":runtime"],
 ) for path in glob(["tests/cc/*_test.cc"])]

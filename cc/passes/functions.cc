@@ -137,12 +137,14 @@ void AddResult(tf::FunctionDef& function, const std::string& name, tf::DataType 
   (*function.mutable_ret())[name] = value;
 }
 
-void ChainStatefulNodes(tf::FunctionDef& function) {
-  std::string last;
+void ChainStatefulNodes(tf::FunctionDef& function, const std::set<std::string>& among) {
+  std::string previous, last;
   for (tf::NodeDef& node : *function.mutable_node_def()) {
-    if (!OpDefOf(node).is_stateful()) continue;
-    if (!last.empty()) node.add_input("^" + last);
-    last = node.name();
+    const bool is_stateful = OpDefOf(node).is_stateful();
+    if (!is_stateful && !among.count(node.name())) continue;
+    if (!previous.empty()) node.add_input("^" + previous);
+    previous = node.name();
+    if (is_stateful) last = previous;
   }
   if (last.empty()) return;
   function.mutable_signature()->set_is_stateful(true);

@@ -75,8 +75,9 @@ void AddArgument(tf::FunctionDef& function, const std::string& name, tf::DataTyp
 void AddResult(tf::FunctionDef& function, const std::string& name, tf::DataType type,
                const std::string& value);
 
-// Lowering follows edges alone. This chains the stateful nodes in the order of their list.
-void ChainStatefulNodes(tf::FunctionDef& function);
+// Lowering follows edges alone. This chains the stateful nodes in the order of their list, and
+// with them the nodes whose names are `among`.
+void ChainStatefulNodes(tf::FunctionDef& function, const std::set<std::string>& among = {});
 
 // The same for a flat function that runs uncompiled, and for those of its loops and branches.
 void ChainHostFunction(Functions& functions, const std::string& name);

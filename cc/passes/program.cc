@@ -28,6 +28,24 @@ bool GoesThroughPlugin(const tf::NodeDef& node, const Program& program) {
   return program.has_token || lowering->role != Role::kCompanion;
 }
 
+// In the chain of effects, a failure stops just the writes that follow it in the program. A node
+// that nothing needs stays out, as TensorFlow would not run it.
+std::set<std::string> NodesThatMayFail(const tf::FunctionDef& function) {
+  std::set<std::string> needed, may_fail;
+  for (const auto& [name, value] : function.ret()) needed.insert(NodeName(value));
+  for (auto node = function.node_def().rbegin(); node != function.node_def().rend(); ++node) {
+    if (!needed.count(node->name()) && !OpDefOf(*node).is_stateful()) continue;
+    for (const std::string& input : node->input()) {
+      if (input[0] != '^') needed.insert(NodeName(input));
+    }
+    const Lowering* lowering = FindLowering(*node);
+    if (RulesNeedToken(*node) || node->attr().contains(kGuardedAttr) || IsControlFlow(*node) ||
+        (lowering && lowering->role == Role::kChecked))
+      may_fail.insert(node->name());
+  }
+  return may_fail;
+}
+
 void LabelAndChain(Program& program, tf::FunctionDef& function) {
   for (tf::NodeDef& node : *function.mutable_node_def()) {
     for (tf::FunctionDef* body : BodiesOf(program.functions, node)) LabelAndChain(program, *body);
@@ -35,7 +53,9 @@ void LabelAndChain(Program& program, tf::FunctionDef& function) {
     Label(node, program.on_accelerator);
     program.changed = true;
   }
-  ChainStatefulNodes(function);
+  ChainStatefulNodes(function, program.has_token && !program.on_accelerator
+                                   ? NodesThatMayFail(function)
+                                   : std::set<std::string>());
 }
 
 // XLA caches executables by function name, so equal programs get equal names. A program that draws

@@ -221,8 +221,8 @@ def _uniformly_quantized(x: tf.Tensor, scale: tf.Tensor) -> Any:
         raw.UniformQuantizedAdd(lhs=product, rhs=product, **wide_sides),
         raw.UniformQuantizedClipByValue(
             operand=product,
-            min=tf.constant(-9, tf.qint32),
-            max=tf.constant(9, tf.qint32),
+            min=tf.bitcast(-9, tf.qint32),
+            max=tf.bitcast(9, tf.qint32),
             **like("", 2**31 - 1),
         ),
     ]

@@ -64,8 +64,26 @@ def test_the_error_of_the_cpu_kernel_stops_later_writes(name, in_loop):
             compiled(steps)(tf.constant(good), tf.constant(bad))
         for argument in (good, bad):
             compiled(step)(tf.constant(argument))
-    assert before.numpy() in (1, 2)
+    # Between the parts of a split function, a pure op may run before an earlier write.
+    assert before.numpy() in ((1, 2) if name == "bincount" else (2,))
     np.testing.assert_allclose(after.numpy(), one_step, rtol=1e-5)
+
+
+def test_a_failure_stops_just_the_writes_after_it_whatever_they_depend_on():
+    before, after = tf.Variable(0), tf.Variable(0)
+
+    @compiled
+    def fn(i):
+        tf.gather(TABLE, i + 9)  # Uncompiled, an op that nothing needs does not run either.
+        before.assign_add(1)
+        rows = tf.gather(TABLE, i)
+        after.assign_add(1)
+        return rows
+
+    fn(tf.constant([2]))
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        fn(tf.constant([3]))
+    assert (before.numpy(), after.numpy()) == (2, 1)
 
 
 def test_an_embedding_id_out_of_range_trains_no_row():
