@@ -28,22 +28,36 @@ bool GoesThroughPlugin(const tf::NodeDef& node, const Program& program) {
   return program.has_token || lowering->role != Role::kCompanion;
 }
 
-// In the chain of effects, a failure stops just the writes that follow it in the program. A node
-// that nothing needs stays out, as TensorFlow would not run it.
-std::set<std::string> NodesThatMayFail(const tf::FunctionDef& function) {
-  std::set<std::string> needed, may_fail;
+// Uncompiled, a node that nothing needs does not run, so it must not fail a check here.
+void DropUnneededNodes(Functions& flat, tf::FunctionDef& function) {
+  std::set<std::string> needed;
   for (const auto& [name, value] : function.ret()) needed.insert(NodeName(value));
-  for (auto node = function.node_def().rbegin(); node != function.node_def().rend(); ++node) {
-    if (!needed.count(node->name()) && !OpDefOf(*node).is_stateful()) continue;
-    for (const std::string& input : node->input()) {
-      if (input[0] != '^') needed.insert(NodeName(input));
-    }
-    const Lowering* lowering = FindLowering(*node);
-    if (RulesNeedToken(*node) || node->attr().contains(kGuardedAttr) || IsControlFlow(*node) ||
-        (lowering && lowering->role == Role::kChecked))
-      may_fail.insert(node->name());
+  for (const auto& [name, node] : function.control_ret()) needed.insert(node);
+  const auto has_effect = [](const tf::NodeDef& node) {
+    return OpDefOf(node).is_stateful() || OpTraits::Of(node).Has("effect");
+  };
+  auto nodes = TakeNodes(function);
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    if (!needed.count(node->name()) && !AnyNodeIn(flat, *node, has_effect)) continue;
+    needed.insert(node->name());
+    for (const std::string& input : node->input()) needed.insert(NodeName(input));
+    for (tf::FunctionDef* body : BodiesOf(flat, *node)) DropUnneededNodes(flat, *body);
   }
-  return may_fail;
+  for (tf::NodeDef& node : nodes) {
+    if (needed.count(node.name())) *function.add_node_def() = std::move(node);
+  }
+}
+
+// In the chain of effects, a failure stops just the writes that follow it in the program.
+std::set<std::string> NodesThatMayFail(const tf::FunctionDef& function) {
+  std::set<std::string> names;
+  for (const tf::NodeDef& node : function.node_def()) {
+    const Lowering* lowering = FindLowering(node);
+    if (RulesNeedToken(node) || node.attr().contains(kGuardedAttr) || IsControlFlow(node) ||
+        (lowering && lowering->role == Role::kChecked))
+      names.insert(node.name());
+  }
+  return names;
 }
 
 void LabelAndChain(Program& program, tf::FunctionDef& function) {
@@ -79,7 +93,10 @@ Program MakeProgram(const Functions& flat, const ProgramOptions& options) {
   program.has_control_flow = absl::c_any_of(entry.node_def(), IsControlFlow);
   program.may_wait =
       absl::c_any_of(entry.node_def(), [&](const auto& node) { return MayWait(functions, node); });
-  if (!options.on_accelerator) MarkRules(functions, entry);
+  if (!options.on_accelerator) {
+    DropUnneededNodes(functions, entry);
+    MarkRules(functions, entry);
+  }
   program.has_token = options.with_token || !options.dynamic_axes.empty() ||
                       NeedsToken(functions, entry, options.on_accelerator);
 

@@ -3,7 +3,15 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import assert_same, check_lowered, compiled, hlo, replaces_stock, run_python
+from support import (
+    assert_same,
+    check_compiles,
+    check_lowered,
+    compiled,
+    hlo,
+    replaces_stock,
+    run_python,
+)
 
 import tf_xla_ops as txo
 
@@ -125,14 +133,15 @@ def test_a_small_loop_with_checks_has_no_custom_call():
             [[2.0, 5]],
             [2, 5],
         ),
-        (tf.math.betainc, [0.0, 1.0, 0.5], 1),
+        (tf.math.betainc, [0.0, 1.0, 0.5], None),
         (lambda x: tf.stack(tf.linalg.slogdet(x)), [[[1.0, 2], [2, 4]]], None),
         (lambda y, dy: tf.raw_ops.SqrtGrad(y=y, dy=dy), [0.0, 0.0], 0),
         (tf.pow, [3, 70], -102221863),
     ],
 )
 def test_values_at_the_edges(fn, args, want):
-    got = check_lowered(fn, *map(tf.constant, args))
+    """Where `want` is None, it differs between versions of TensorFlow."""
+    got = check_compiles(fn, *map(tf.constant, args))
     if want is not None:
         np.testing.assert_array_equal(got, want)
 
