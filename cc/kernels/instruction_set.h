@@ -13,16 +13,16 @@ TXO_EXPORT InstructionSet BestInstructionSet();
 
 // For a struct of function pointers, of which simd/ defines `extern const Table kTable`: declares
 // those, and `BestTable()`, which gives the one for this CPU.
-#define TXO_LOOP_TABLE(Table)               \
-  namespace baseline {                      \
-  extern const Table k##Table;              \
-  }                                         \
-  namespace avx2 {                          \
-  extern const Table k##Table;              \
-  }                                         \
-  namespace avx512 {                        \
-  extern const Table k##Table;              \
-  }                                         \
+#define TXO_LOOP_TABLE(Table)  \
+  namespace baseline {         \
+  extern const Table k##Table; \
+  }                            \
+  namespace avx2 {             \
+  extern const Table k##Table; \
+  }                            \
+  namespace avx512 {           \
+  extern const Table k##Table; \
+  }                            \
   inline const Table& Best##Table() { return TXO_BEST_OF(k##Table); }
 
 #ifdef __x86_64__

@@ -22,7 +22,8 @@ const BackEnd& BackEndOf(Context& context) {
   static const bool portable = [] {
     const char* setting = std::getenv("TF_XLA_OPS_PORTABLE");
     bool is_on = false;
-    return setting && (absl::SimpleAtob(setting, &is_on) ? is_on : absl::EqualsIgnoreCase(setting, "on"));
+    return setting &&
+           (absl::SimpleAtob(setting, &is_on) ? is_on : absl::EqualsIgnoreCase(setting, "on"));
   }();
   if (IsOnAccelerator(NodeOf(context))) return AcceleratorBackEnd();
   return portable || IsSmallAndInLoop(context) ? plain_hlo : CpuKernelsBackEnd();

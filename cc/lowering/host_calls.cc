@@ -21,7 +21,8 @@ void LowerHostCall(Context& context) {
   const bool is_check = Attr<bool>(node, "skip_if_first");
   const XlaOp yes = xla::ConstantR0<bool>(context.builder(), true);
   const XlaOp skip = is_check ? ~xla::Any(~PaddedWith(context.Input(0), yes)) : xla::Not(yes);
-  if (is_check && BackEndOf(context).DefersChecks(context) && DeferHostCheck(context, ~skip)) return;
+  if (is_check && BackEndOf(context).DefersChecks(context) && DeferHostCheck(context, ~skip))
+    return;
   operands.insert(operands.begin(), LiveShapes(context.builder(), operands));
   operands.push_back(skip);
   const target::HostCall call{Attr<int64_t>(node, "site"), {inputs.data(), inputs.size()}};

@@ -139,7 +139,8 @@ bool StockKernels::Call(tf::OpKernelContext* launch, int64_t key, std::string_vi
   // A kernel waits for the tasks that it gives the intra-op pool. Two that did so on the pool's own
   // threads could leave nobody to run them.
   const bool parallel = IsWorthThreads(args, results);
-  if (parallel && launch->device()->tensorflow_cpu_worker_threads()->workers->CurrentThreadId() >= 0)
+  if (parallel &&
+      launch->device()->tensorflow_cpu_worker_threads()->workers->CurrentThreadId() >= 0)
     return false;
   const tf::ScopedPerThreadMaxParallelism threads(parallel ? tf::GetPerThreadMaxParallelism() : 1);
 

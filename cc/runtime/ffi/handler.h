@@ -42,13 +42,13 @@ struct Call {
   X(RankIndices)             \
   X(ChangeRows)              \
   X(AddRows)                 \
-  X(TopK) \
-  X(Scan) \
-  X(SearchSorted) \
-  X(TakeRows) \
-  X(FillRandom) \
-  X(Softmax) \
-  X(Slide) \
+  X(TopK)                    \
+  X(Scan)                    \
+  X(SearchSorted)            \
+  X(TakeRows)                \
+  X(FillRandom)              \
+  X(Softmax)                 \
+  X(Slide)                   \
   X(CheckIndices)            \
   X(FailIf)
 
