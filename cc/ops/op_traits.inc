@@ -42,7 +42,7 @@
 //   depthwise        Its filter has an axis for channels and one for their multiplier.
 //   kernel=...       TensorFlow's kernel runs in place: `always`, or if an operand or a result has
 //                    more elements than this. python/benchmarks/op_sweep.py shows where XLA loses.
-//   only=...         The row's rules are only for `integers`, `complex` numbers or bool `masks`.
+//   only=...         The row's rules are only for `integers`, `complex` numbers or `masks` made floats.
 //   onednn           That is oneDNN's variant, where an uncompiled graph would get it.
 //   rows=...         What limits the rows of that kernel's results: the number of `partitions`, or
 //                    of the `boxes` that are asked for.

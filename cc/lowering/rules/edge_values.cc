@@ -57,7 +57,6 @@ const BetterRule kZeroGradientRule("zero_stays_zero", [](Context& context) {
 // XLA turns a product with a converted mask into a select, which makes 0 of a NaN.
 const BetterRule kMaskCastRule("mask_cast", [](Context& context) {
   const xla::PrimitiveType type = context.output_xla_type(0);
-  if (!xla::primitive_util::IsFloatingPointType(type)) return false;
   const XlaOp mask = context.Input(0), like = xla::Zero(context.builder(), type);
   const auto all = [&](int number) {
     return xla::Broadcast(xla::ScalarLike(like, number), Bounds(mask));

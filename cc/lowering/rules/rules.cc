@@ -19,7 +19,10 @@ std::map<std::string, bool (*)(Context&)>& BetterRules() {
 bool HasDTypeOfRules(const tf::NodeDef& node) {
   const std::string& only = OpTraits::Of(node)["only"];
   if (only.empty()) return true;
-  if (only == "masks") return Attr<tf::DataType>(node, "SrcT") == tf::DT_BOOL;
+  if (only == "masks") {
+    return Attr<tf::DataType>(node, "SrcT") == tf::DT_BOOL &&
+           tf::DataTypeIsFloating(Attr<tf::DataType>(node, "DstT"));
+  }
   const auto dtype = Attr<tf::DataType>(node, "T");
   return only == "integers" ? tf::DataTypeIsInteger(dtype) : tf::DataTypeIsComplex(dtype);
 }
