@@ -24,6 +24,8 @@ UNDEFINED_IF_NOT_FINITE = re.compile(
     "sort|argsort|TopKV2|ApproxTopK|AdjustHue|AdjustSaturation|RGBToHSV|ResourceApplyFtrl.*"
     # TensorFlow's kernels disagree, with and without oneDNN or vector instructions.
     "|Softmax|Erf|LRN|Conv[23]D.*|Conv|conv1d|Depthwise.*|MaxPool3D.*"
+    # It casts to integers.
+    "|UniformQuantize"
     # A regrouped sum may take one infinity from another.
     "|AdjustContrastv2|ResourceApply(AdaMax|CenteredRMSProp|RMSProp)"
 )
@@ -40,7 +42,7 @@ UNDEFINED = {
     **dict.fromkeys(["FloorDiv", "Cumsum", "Cumsum of rows", "Sum of columns", "Mean of columns", "UnsortedSegmentSum"], ("typical bfloat16",)),
 }  # fmt: skip
 # Before TensorFlow 2.22, XLA lacks some more.
-ON_HOST = re.compile("Stateful" if tf.__version__ >= "2.22" else "")
+ON_HOST = re.compile("Stateful|UniformQuantize" if tf.__version__ >= "2.22" else "")
 # These need several devices, stand in for a value, are TensorFlow 1's bookkeeping for loops, or have
 # no kernel that Python can reach.
 NOT_SAMPLED = re.compile(
