@@ -283,7 +283,9 @@
     FakeQuantWithMinMaxVarsPerChannelGradient LogMatrixDeterminant MatrixDeterminant
     MatrixInverse MatrixSolve MatrixTriangularSolve MaxPool3DGradGrad MaxPoolGradGrad
     MaxPoolGradGradV2 MaxPoolGradV2 MaxPoolV2 Qr QuantizeAndDequantizeV2 QuantizeAndDequantizeV3
-    QuantizeAndDequantizeV4 SelfAdjointEigV2 Svd TridiagonalSolve)"},
+    QuantizeAndDequantizeV4 SelfAdjointEigV2 Svd TridiagonalSolve UniformDequantize
+    UniformQuantize UniformQuantizedAdd UniformQuantizedClipByValue UniformQuantizedConvolution
+    UniformQuantizedDot UniformRequantize)"},
 {"stays kernel=always better=max_pool_3d_gradient", "MaxPool3DGrad"},
 {"stays kernel=always better=max_pool_3d", "MaxPool3D"},
 {"stays", "LRN LRNGrad"},
@@ -318,10 +320,7 @@
     BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 BesselY1 Dawsn Expint
     FresnelCos FresnelSin Spence)"},
 {"kernel=always", "ExtractImagePatches ResizeBilinear ResizeBilinearGrad ResizeNearestNeighbor"},
-{"stays", R"(
-    Dequantize FakeQuantWithMinMaxArgs UniformDequantize UniformQuantize UniformQuantizedAdd
-    UniformQuantizedClipByValue UniformQuantizedConvolution UniformQuantizedDot
-    UniformRequantize)"},
+{"stays", "Dequantize FakeQuantWithMinMaxArgs"},
 
 // XLA's own ops
 {"stays", R"(

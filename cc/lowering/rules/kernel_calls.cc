@@ -165,11 +165,13 @@ bool CallKernelByRule(Context& context) {
   const bool always = rule == "always";
   const tf::NodeDef plain = PlainNode(NodeOf(context));
   if (!tf::KernelDefAvailable(tf::DEVICE_CPU, plain) || OnlyXlaHasIt(context)) return false;
+  // A call cannot pass variables or quantised types, so the planner moves such a node to the host.
+  const auto cannot_pass = [](tf::DataType type) { return !FindDType(type); };
+  if (always && (absl::c_any_of(context.op_kernel().input_types(), cannot_pass) ||
+                 absl::c_any_of(context.op_kernel().output_types(), cannot_pass)))
+    throw Error(Code::kUnimplemented, "Only the CPU kernel gives the right result");
   int64_t largest = 0;
   for (int i = 0; i < context.num_inputs(); ++i) {
-    // The planner then moves the node to the host.
-    if (always && context.input_type(i) == tf::DT_RESOURCE)
-      throw Error(Code::kUnimplemented, "Only the CPU kernel gives the right result");
     if (!FindDType(context.input_type(i))) return false;
     largest = std::max(largest, context.InputShape(i).num_elements());
   }
