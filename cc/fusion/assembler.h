@@ -16,6 +16,7 @@ class Assembler {
   int Read(const Place& place);
   int Constant(float value);
   int Apply(RowOp op, std::vector<int> operands);
+  int With(RowOp op, int value, float constant) { return Apply(op, {value, Constant(constant)}); }
   int ReduceRows(RowOp op, int operand);  // With kAddTo, kMaxTo or kMinTo.
 
   // The place has the kind kElements, kRowNumbers or kColumnSums.

@@ -27,8 +27,7 @@ HloInstruction* AsFloats(HloInstruction* array) {
 
 class CallWriter {
  public:
-  CallWriter(const Nodes& nodes, const Group& group)
-      : nodes_(nodes), group_(group), columns_(group.space.columns()) {
+  CallWriter(const Nodes& nodes, const Group& group) : nodes_(nodes), group_(group) {
     const auto is_product = [&](int member) { return nodes[member].kind == Node::Kind::kProduct; };
     const auto product = absl::c_find_if(group.members, is_product);
     if (product != group.members.end()) product_ = &nodes[*product];
@@ -38,7 +37,7 @@ class CallWriter {
     std::vector<int> values;
     for (int output : group.outputs) {
       const int value = ValueOf(output);
-      values.push_back(IsMask(nodes[output].result) ? With(RowOp::kAnd, value, 1) : value);
+      values.push_back(IsMask(nodes[output].result) ? program_.With(RowOp::kAnd, value, 1) : value);
     }
     int result = 0;
     for (int output : group.outputs) {
@@ -82,25 +81,14 @@ class CallWriter {
     return absl::c_find(arrays_, array) - arrays_.begin();
   }
 
-  int With(RowOp op, int value, float constant) {
-    return program_.Apply(op, {value, program_.Constant(constant)});
-  }
-
   int Read(const Source& source) {
     if (const std::optional<float> constant = ConstantOf(source.array))
       return program_.Constant(*constant);
     for (const auto& [known, value] : reads_) {
       if (known == source) return value;
     }
-    const auto [rows, columns] = *source.view.Split(columns_);
-    const auto is_fixed = [](const View& view) {
-      return view.digits.empty() || (view.digits.size() == 1 && view.digits[0].stride == 0);
-    };
-    const Place::Kind kind = !is_fixed(columns) ? Place::Kind::kElements
-                             : is_fixed(rows)   ? Place::Kind::kScalar
-                                                : Place::Kind::kRowNumbers;
-    int value = program_.Read({kind, rows.ToAddressing(ArrayFor(source.array))});
-    if (IsMask(source.array)) value = With(RowOp::kNotEqual, value, 0);
+    int value = program_.Read(group_.space.PlaceToRead(source.view, ArrayFor(source.array)));
+    if (IsMask(source.array)) value = program_.With(RowOp::kNotEqual, value, 0);
     return reads_.emplace_back(source, value).second;
   }
 
@@ -128,15 +116,16 @@ class CallWriter {
     }
     switch (node.result->opcode()) {
       case HloOpcode::kNot:
-        return With(RowOp::kEqual, x, 0);
+        return program_.With(RowOp::kEqual, x, 0);
       case HloOpcode::kConvert:
-        return IsMask(node.result) ? With(RowOp::kNotEqual, x, 0) : With(RowOp::kAnd, x, 1);
+        return IsMask(node.result) ? program_.With(RowOp::kNotEqual, x, 0)
+                                   : program_.With(RowOp::kAnd, x, 1);
       case HloOpcode::kNegate:
-        return With(RowOp::kMultiply, x, -1);
+        return program_.With(RowOp::kMultiply, x, -1);
       case HloOpcode::kAbs:
-        return With(RowOp::kAnd, x, __builtin_bit_cast(float, INT32_MAX));
+        return program_.With(RowOp::kAnd, x, __builtin_bit_cast(float, INT32_MAX));
       case HloOpcode::kRsqrt:
-        return With(RowOp::kDivideInto, program_.Apply(RowOp::kSqrt, {x}), 1);
+        return program_.With(RowOp::kDivideInto, program_.Apply(RowOp::kSqrt, {x}), 1);
       case HloOpcode::kClamp:
         return program_.Apply(RowOp::kMin,
                               {program_.Apply(RowOp::kMax, {operands[1], x}), operands[2]});
@@ -151,10 +140,10 @@ class CallWriter {
   }
 
   Place PlaceForOutput(const Node& node, int64_t array) const {
-    if (node.kind == Node::Kind::kColumnSum) return {Place::Kind::kColumnSums, {array}};
-    if (node.kind == Node::Kind::kRowReduction)
-      return {Place::Kind::kRowNumbers, {array, 0, {}, {1}}};
-    return {Place::Kind::kElements, {array, 0, {}, {columns_}}};
+    const auto kind = node.kind == Node::Kind::kColumnSum      ? Place::Kind::kColumnSums
+                      : node.kind == Node::Kind::kRowReduction ? Place::Kind::kRowNumbers
+                                                               : Place::Kind::kElements;
+    return group_.space.PlaceToWrite(kind, array);
   }
 
   // A result may overwrite an array that is read only at the same position, and before it.
@@ -201,10 +190,7 @@ class CallWriter {
   }
 
   std::string Attributes(int64_t eagerness) {
-    const Space& space = group_.space;
-    const int64_t summed = space.summed_elements ? space.summed_elements : space.elements;
-    const RowSpace rows{space.rows(), columns_, summed / columns_, space.reduces_rows,
-                        program_.element_cost};
+    const RowSpace rows = group_.space.ToRowSpace(program_.element_cost);
     target::Fused fused{{},
                         FieldsOf(&rows),
                         FieldsOf(program_.steps.data(), program_.steps.size()),
@@ -235,7 +221,6 @@ class CallWriter {
 
   const Nodes& nodes_;
   const Group& group_;
-  const int64_t columns_;
   const Node* product_ = nullptr;
   Assembler program_;
   std::vector<HloInstruction*> arrays_;

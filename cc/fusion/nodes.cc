@@ -54,14 +54,6 @@ bool IsElementwise(const HloInstruction* instruction) {
   }
 }
 
-bool SuitsElements(const View& view) {
-  Space space{1};
-  for (const View::Digit& digit : view.digits) space.elements *= digit.size;
-  space.AddView(view);
-  return view.digits.size() <= Addressing::kDigits && view.digits.back().stride <= 1 &&
-         space.IsGood();
-}
-
 }  // namespace
 
 bool KeepsXla(const HloInstruction* instruction) {
@@ -181,26 +173,14 @@ std::optional<Node> Nodes::AsElementwise(HloInstruction* instruction) const {
 std::optional<Node> Nodes::AsReduction(HloInstruction* instruction) const {
   const std::optional<HloOpcode> combiner = CombinerOf(instruction);
   if (!combiner || ElementsOf(instruction->operand(0)) < kLeastElements) return std::nullopt;
-  // The operand as [any, reduced, inner].
-  int64_t reduced = 1, inner = 1;
-  const auto sizes = instruction->operand(0)->shape().dimensions();
-  for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    if (absl::c_linear_search(instruction->dimensions(), axis)) {
-      if (inner > 1 && sizes[axis] > 1) return std::nullopt;
-      reduced *= sizes[axis];
-    } else if (reduced > 1) {
-      inner *= sizes[axis];
-    }
-  }
-  if (inner > 1 && combiner != HloOpcode::kAdd) return std::nullopt;
-  Node node{inner > 1 ? Node::Kind::kColumnSum : Node::Kind::kRowReduction,
+  const std::optional<Space> space =
+      Space::OfReduction(instruction->operand(0)->shape().dimensions(), instruction->dimensions());
+  if (!space || (!space->reduces_rows && combiner != HloOpcode::kAdd)) return std::nullopt;
+  Node node{space->reduces_rows ? Node::Kind::kRowReduction : Node::Kind::kColumnSum,
             instruction,
             {SourceFor(instruction->mutable_operand(0), SuitsElements)},
-            {ElementsOf(instruction->operand(0))}};
+            *space};
   node.space.AddView(node.sources[0].view);
-  node.space.fixed_columns = inner > 1 ? inner : reduced;
-  node.space.summed_elements = inner > 1 ? reduced * inner : 0;
-  node.space.reduces_rows = inner == 1;
   return node.space.IsGood() ? std::optional(node) : std::nullopt;
 }
 

@@ -39,13 +39,9 @@ struct Side {
   Axes batch, free, summed;
 };
 
-bool IsWorthKernel(const Side& left, const Side& right) {
-  // With fewer rows, packing the right side costs more than the product.
-  constexpr int64_t kLeastRows = 4, kLeastColumns = 8, kLeastEach = 1 << 11, kLeastAll = 1 << 15;
-  const int64_t rows = left.Size(left.free), columns = right.Size(right.free);
-  const int64_t depth = left.Size(left.summed), each = rows * columns * depth;
-  return rows >= kLeastRows && columns >= kLeastColumns && depth > 1 && each >= kLeastEach &&
-         each * left.Size(left.batch) >= kLeastAll;
+ProductSizes SizesOf(const Side& left, const Side& right) {
+  return {left.Size(left.batch), left.Size(left.free), right.Size(right.free),
+          left.Size(left.summed)};
 }
 
 HloInstruction* Transposed(HloInstruction* array, const Axes& axes) {
@@ -75,16 +71,23 @@ HloInstruction* OnlyUser(const HloInstruction* array) {
 
 }  // namespace
 
+bool IsWorthKernel(const ProductSizes& sizes) {
+  // With fewer rows, packing the right side costs more than the product.
+  constexpr int64_t kLeastRows = 4, kLeastColumns = 8, kLeastEach = 1 << 11, kLeastAll = 1 << 15;
+  const auto [count, rows, columns, depth] = sizes;
+  const int64_t each = rows * columns * depth;
+  return rows >= kLeastRows && columns >= kLeastColumns && depth > 1 && each >= kLeastEach &&
+         each * count >= kLeastAll;
+}
+
 std::optional<ProductSizes> SizesOfProduct(const HloInstruction* dot) {
   if (dot->opcode() != HloOpcode::kDot || KeepsXla(dot)) return std::nullopt;
   const xla::PrimitiveType type = dot->shape().element_type();
   const auto has_type = [&](const HloInstruction* x) { return x->shape().element_type() == type; };
   if ((type != xla::F32 && type != xla::F64) || !absl::c_all_of(dot->operands(), has_type))
     return std::nullopt;
-  const Side left(dot, 0), right(dot, 1);
-  if (!IsWorthKernel(left, right)) return std::nullopt;
-  return ProductSizes{left.Size(left.batch), left.Size(left.free), right.Size(right.free),
-                      left.Size(left.summed)};
+  const ProductSizes sizes = SizesOf(Side(dot, 0), Side(dot, 1));
+  return IsWorthKernel(sizes) ? std::optional(sizes) : std::nullopt;
 }
 
 void MakeCanonical(HloInstruction* dot) {
@@ -110,7 +113,8 @@ void MakeCanonical(HloInstruction* dot) {
     const int64_t batch_end = left.batch.size(), left_end = batch_end + left.free.size();
     order.assign(user->dimensions().begin(), user->dimensions().end());
     replaced = user;
-    if (order.back() >= batch_end && order.back() < left_end && IsWorthKernel(right, left)) {
+    if (order.back() >= batch_end && order.back() < left_end &&
+        IsWorthKernel(SizesOf(right, left))) {
       for (int64_t& axis : order) {
         if (axis >= batch_end) axis += axis < left_end ? right.free.size() : -left.free.size();
       }

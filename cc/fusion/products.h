@@ -11,6 +11,8 @@ struct ProductSizes {
   int64_t count, rows, columns, depth;
 };
 
+bool IsWorthKernel(const ProductSizes& sizes);
+
 // None if the instruction is no dot, or one that XLA does as well.
 std::optional<ProductSizes> SizesOfProduct(const HloInstruction* dot);
 

@@ -4,6 +4,19 @@
 
 namespace txo::fusion {
 
+std::optional<Space> Space::OfReduction(absl::Span<const int64_t> sizes,
+                                        absl::Span<const int64_t> axes) {
+  // The array as [outer, reduced, inner].
+  int64_t outer = 1, reduced = 1, inner = 1;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    const bool is_reduced = absl::c_linear_search(axes, axis);
+    if (is_reduced && inner > 1 && sizes[axis] > 1) return std::nullopt;
+    (is_reduced ? reduced : reduced > 1 ? inner : outer) *= sizes[axis];
+  }
+  if (inner == 1) return Space{outer * reduced, {}, reduced, 0, true};
+  return Space{outer * reduced * inner, {}, inner, reduced * inner};
+}
+
 int64_t Space::columns() const {
   if (fixed_columns) return fixed_columns;
   return std::accumulate(jumps.begin(), jumps.end(), elements, std::gcd<int64_t, int64_t>);
@@ -45,6 +58,35 @@ std::optional<Space> Space::JoinedWith(const Space& other) const {
   both.reduces_rows |= other.reduces_rows;
   both.has_product |= other.has_product;
   return both.IsGood() ? std::optional(both) : std::nullopt;
+}
+
+Place Space::PlaceToRead(const View& view, int64_t array) const {
+  const auto [down, across] = *view.Split(columns());
+  const auto is_fixed = [](const View& part) {
+    return part.digits.empty() || (part.digits.size() == 1 && part.digits[0].stride == 0);
+  };
+  const Place::Kind kind = !is_fixed(across) ? Place::Kind::kElements
+                           : is_fixed(down)  ? Place::Kind::kScalar
+                                             : Place::Kind::kRowNumbers;
+  return {kind, down.ToAddressing(array)};
+}
+
+Place Space::PlaceToWrite(Place::Kind kind, int64_t array) const {
+  if (kind == Place::Kind::kColumnSums) return {kind, {array}};
+  return {kind, {array, 0, {}, {kind == Place::Kind::kElements ? columns() : 1}}};
+}
+
+RowSpace Space::ToRowSpace(int64_t element_cost) const {
+  const int64_t summed = summed_elements ? summed_elements : elements;
+  return {rows(), columns(), summed / columns(), reduces_rows, element_cost};
+}
+
+bool SuitsElements(const View& view) {
+  Space space{1};
+  for (const View::Digit& digit : view.digits) space.elements *= digit.size;
+  space.AddView(view);
+  const int64_t step = view.digits.back().stride;
+  return view.digits.size() <= Addressing::kDigits && (step == 0 || step == 1) && space.IsGood();
 }
 
 }  // namespace txo::fusion

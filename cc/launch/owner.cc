@@ -2,6 +2,7 @@
 
 #include "cc/launch/message.h"
 #include "cc/launch/shared_streams.h"
+#include "cc/passes/faster/kernels.h"
 
 namespace txo {
 namespace {
@@ -61,8 +62,10 @@ int Member::ShareWith(Functions& functions, const std::string& name,
   ForEachHostNode(functions, name, [&](tf::NodeDef& node) {
     if (node.attr().contains("_XlaMustCompile")) {
       SetAttr(node, kPartNameAttr, Concat(part, part.empty() ? "" : ".", ++parts));
-    } else if (IsAccelerator(*runtime.device()) || !ShareStream(node)) {
+    } else if (IsAccelerator(*runtime.device())) {
       return;
+    } else if (!ShareStream(node)) {
+      return UseFasterKernel(node);
     }
     SetAttr(node, kOwnerAttr, owner->id);
   });

@@ -3,7 +3,7 @@
 #include "cc/kernels/philox.h"
 #include "cc/launch/owner.h"
 #include "cc/lowering/rules/kernel_calls.h"
-#include "cc/passes/faster_kernels.h"
+#include "cc/passes/faster/kernels.h"
 
 namespace txo {
 namespace {

@@ -46,11 +46,11 @@ std::string StockOpOf(const tf::NodeDef& node) {
   return op;
 }
 
-std::string ErrorOrigin(const tf::NodeDef& node) {
+std::string ErrorOrigin(const tf::NodeDef& node, bool adds_check) {
   const std::string op = StockOpOf(node), origin = Concat("\n\t [[{{node ", node.name(), "}}]]");
   const bool checks_padding = node.attr().contains(kGuardedAttr) && HasStockLowering(node);
   const OpTraits& traits = OpTraits::Of(op);
-  if (!traits.Has("unchecked") && !checks_padding && !HasRules(node)) return origin;
+  if (!adds_check && !traits.Has("unchecked") && !checks_padding && !HasRules(node)) return origin;
   const bool gathers = absl::StartsWith(traits["checks"], "gather");
   return Concat(origin, "\nStock XLA does not check this; TF_XLA_OPS_KEEP_STOCK=", op,
                 " restores it.",

@@ -67,7 +67,7 @@ bool IsCallOf(XlaOp value) {
 }
 
 // What follows the text of a run-time error.
-std::string ErrorOrigin(const tf::NodeDef& node);
+std::string ErrorOrigin(const tf::NodeDef& node, bool adds_check = false);
 
 // The stock op that the planner has replaced by this node, or else its own.
 std::string StockOpOf(const tf::NodeDef& node);

@@ -73,11 +73,17 @@ class RowCounter : public StandIn {
   using StandIn::StandIn;
 
   bool Run(OpCall& call) override {
-    const Array values = call.Input(0), size = call.Input(1), weights = call.Input(2);
-    return values.shape.size() == 2 && size.shape.empty() && size.IndexAt(0) >= 0 &&
-           (weights.size() == 0 || weights.shape == values.shape) &&
-           CountInRows(values, weights, binary_, call.Output(0, {values.shape[0], size.IndexAt(0)}),
-                       call);
+    Array values = call.Input(0), weights = call.Input(2);
+    const Array size = call.Input(1);
+    const size_t rank = values.shape.size();
+    if ((rank != 1 && rank != 2) || !size.shape.empty() || size.IndexAt(0) < 0 ||
+        (weights.size() > 0 && weights.shape != values.shape))
+      return false;
+    const Shape counts{rank == 2 ? values.shape[0] : 1, size.IndexAt(0)};
+    Array out = call.Output(0, {counts.end() - rank, counts.end()});
+    out.shape = counts;
+    values.shape = {counts[0], values.shape.back()};
+    return CountInRows(values, weights, binary_, out, call);
   }
 
   const bool binary_ = Attr<bool>(def(), "binary_output");

@@ -1,8 +1,26 @@
 #include "cc/ops/kernel.h"
 
 #include "cc/runtime/threads.h"
+#include "cc/runtime/workspace.h"
 
 namespace txo {
+namespace {
+
+class WorkspaceBuffer : public tf::TensorBuffer {
+ public:
+  WorkspaceBuffer(std::unique_ptr<Workspace> memory, size_t bytes)
+      : TensorBuffer(memory->data()), memory_(std::move(memory)), bytes_(bytes) {}
+
+  size_t size() const override { return bytes_; }
+  TensorBuffer* root_buffer() override { return this; }
+  void FillAllocationDescription(tf::AllocationDescription*) const override {}
+
+ private:
+  const std::unique_ptr<Workspace> memory_;
+  const size_t bytes_;
+};
+
+}  // namespace
 
 std::vector<Array> OpCall::Inputs(int first, int last) const {
   std::vector<Array> inputs;
@@ -26,8 +44,21 @@ bool OpCall::FlagInput(int index, std::string_view name) const {
 }
 
 Array OpCall::Output(int index, const Shape& shape) const {
+  const tf::TensorShape sizes = TensorShapeOf(shape);
+  const tf::DataType dtype = context->expected_output_dtype(index);
+  size_t bytes;
+  if (largest_workspace &&
+      !__builtin_mul_overflow(sizes.num_elements(), tf::DataTypeSize(dtype), &bytes) &&
+      bytes >= Workspace::kLargeBlock) {
+    *largest_workspace = std::max<size_t>(*largest_workspace, bytes);
+    // The tensor may be a result that its user keeps, so it gets no block that is far too large.
+    tf::core::RefCountPtr<tf::TensorBuffer> buffer(
+        new WorkspaceBuffer(std::make_unique<Workspace>(bytes, 2 * bytes), bytes));
+    context->set_output(index, tf::Tensor(dtype, sizes, std::move(buffer)));
+    return ArrayOf(*context->mutable_output(index));
+  }
   tf::Tensor* output;
-  ThrowIfError(context->allocate_output(index, TensorShapeOf(shape), &output));
+  ThrowIfError(context->allocate_output(index, sizes, &output));
   return ArrayOf(*output);
 }
 

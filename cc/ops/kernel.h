@@ -23,6 +23,8 @@ class OpCall : public WorkQueue {
   int64_t count() const override;
 
   tf::OpKernelContext* const context;
+  // If set, a large output takes a Workspace, and this grows to the size of the largest.
+  std::atomic<size_t>* largest_workspace = nullptr;
 
  private:
   void Schedule(std::function<void()> helper) override;

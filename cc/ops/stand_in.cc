@@ -24,6 +24,12 @@ void StandIn::Compute(tf::OpKernelContext* context) {
   if (done) return;
   for (int i = 0; i < num_outputs(); ++i) delete context->release_output(i).tensor;
   stock_->Compute(context);
+  std::string hint;
+  // SetStatus would keep the first error.
+  if (absl::IsInvalidArgument(context->status()) &&
+      tf::TryGetNodeAttr(def(), kErrorHintAttr, &hint))
+    const_cast<absl::Status&>(context->status()) =
+        absl::InvalidArgumentError(Concat(context->status().message(), hint));
 }
 
 void RegisterStandIn::Add(const char* op, const char* attr,

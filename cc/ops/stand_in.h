@@ -8,6 +8,8 @@
 namespace txo {
 
 inline constexpr char kStandInLabel[] = "txo_stand_in";
+// Text for a stand-in to add to an InvalidArgument error of TensorFlow's kernel.
+inline constexpr char kErrorHintAttr[] = "_txo_error_hint";
 
 // Whether the plugin has a kernel for the op and the dtypes of this plain node.
 bool HasStandIn(tf::NodeDef node);

@@ -8,9 +8,11 @@ namespace {
 // Measured on two x86 cores. Only their ratios matter.
 constexpr double kMicrosToCompile = 25'000, kMicrosToCompileNode = 1'400;
 constexpr double kMicrosToStartUncompiled = 4, kMicrosToStartKernel = 1;
-constexpr double kBytesPerMicro = 16'000, kFlopsPerMicro = 120'000;
+constexpr double kBytesPerMicro = 24'000, kFlopsPerMicro = 120'000;
 // What is left of each cost in compiled code.
-constexpr double kLeftOfStart = 0.1, kLeftOfFusedBytes = 0.25, kLeftOfOthers = 0.7;
+constexpr double kLeftOfStart = 0.1, kLeftOfFusedBytes = 0.35, kLeftOfOthers = 0.7;
+// Both ways, a product has the same kernel.
+constexpr double kLeftOfProducts = 0.9;
 // Times the cube of a matrix's size. Such work runs far below the speed of a product.
 constexpr double kFlopsToFactorize = 10;
 // For a loop whose limit is no constant.
@@ -156,7 +158,7 @@ class CostWalker {
     const double computing =
         results.empty() ? 0 : Flops(node, operands, results[0]) / kFlopsPerMicro;
     const bool fuses = computing == 0 && !traits.Has("stays") && !traits.Has("kernel");
-    const double left = fuses ? kLeftOfFusedBytes : kLeftOfOthers;
+    const double left = fuses ? kLeftOfFusedBytes : computing > 0 ? kLeftOfProducts : kLeftOfOthers;
     times.push_back({runs * kMicrosToStartKernel, runs * kMicrosToStartKernel * kLeftOfStart});
     const double work = runs * (moving + computing);
     times.push_back({work, work * left});

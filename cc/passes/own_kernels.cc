@@ -1,6 +1,7 @@
 #include "cc/passes/own_kernels.h"
 
-#include "cc/passes/faster_kernels.h"
+#include "cc/lowering/rules/rules.h"
+#include "cc/ops/stand_in.h"
 #include "cc/passes/infer_shapes.h"
 
 namespace txo {
@@ -21,7 +22,7 @@ class KernelSwapper {
         AddSegmentOp(node);
       } else {
         tf::NodeDef& kept = *function_.add_node_def() = std::move(node);
-        UseFasterKernel(kept);
+        NameWayBack(kept, kept);
         nodes_[kept.name()] = &kept;
       }
     }
@@ -34,6 +35,13 @@ class KernelSwapper {
     std::string source, indices = "", weights = "";
     tf::DataType index_type = tf::DT_INT32;
   };
+
+  // As compiled code does, for an error that stock XLA would not have raised.
+  static void NameWayBack(tf::NodeDef& node, const tf::NodeDef& stock) {
+    const OpTraits& traits = OpTraits::Of(StockOpOf(stock));
+    if (traits.Has("unchecked") || (traits.Has("checks") && RulesApply(stock)))
+      SetAttr(node, kErrorHintAttr, ErrorOrigin(stock, /*adds_check=*/true));
+  }
 
   static bool IsIndexType(tf::DataType type) {
     return type == tf::DT_INT32 || type == tf::DT_INT64;
@@ -64,6 +72,7 @@ class KernelSwapper {
     SetAttr(reduce, "Tnumsegments", Attr<tf::DataType>(node, "Tnumsegments"));
     SetAttr(reduce, "Tindices", rows.index_type);
     if (!rows.indices.empty()) SetAttr(reduce, "_txo_stands_for_gather", true);
+    NameWayBack(reduce, node);
   }
 
   // The node that gives the value, if it is of this op and nothing else uses the value.

@@ -1,7 +1,7 @@
 #include "cc/programs/cpu_program.h"
 
 #include "cc/programs/jit_headers.h"
-#include "cc/programs/workspace.h"
+#include "cc/runtime/workspace.h"
 #include "tensorflow/compiler/tf2xla/tf2xla_util.h"
 #include "tsl/platform/denormal.h"
 #include "tsl/platform/setround.h"
@@ -114,7 +114,7 @@ CpuProgram::CpuProgram(const tf::XlaCompilationResult& lowered,
   cpu.set_hlo_proto(nullptr);
 }
 
-CpuProgram::~CpuProgram() { Workspace::Forget(workspace_bytes_); }
+CpuProgram::~CpuProgram() { Workspace::Forget(workspace_bytes_, workspace_bytes_); }
 
 tf::Tensor CpuProgram::TensorFor(const Result& result, tf::OpKernelContext* context,
                                  const InputVariables& variables) const {

@@ -1,4 +1,4 @@
-#include "cc/programs/workspace.h"
+#include "cc/runtime/workspace.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -9,9 +9,6 @@
 
 namespace txo {
 namespace {
-
-// Below this, malloc keeps its memory.
-constexpr size_t kLargeBlock = 128 << 10;
 
 struct WaitingBlocks {
   static WaitingBlocks& All() {
@@ -39,20 +36,21 @@ struct WaitingBlocks {
 
 }  // namespace
 
-Workspace::Workspace(size_t bytes) : bytes_(bytes) {
+Workspace::Workspace(size_t bytes, size_t most_bytes) : bytes_(bytes) {
   if (bytes < kLargeBlock) {
     data_ = static_cast<char*>(operator new(bytes, std::align_val_t(kAlignment)));
     return;
   }
   WaitingBlocks& waiting = WaitingBlocks::All();
   std::lock_guard lock(waiting.mutex);
-  if (const auto fit = waiting.by_size.lower_bound(bytes); fit != waiting.by_size.end()) {
+  const auto fit = waiting.by_size.lower_bound(bytes);
+  if (fit != waiting.by_size.end() && fit->first <= most_bytes) {
     const auto block = waiting.Take(fit);
     bytes_ = block.key();
     data_ = block.mapped();
     return;
   }
-  if (!waiting.by_size.empty()) waiting.Free(std::prev(waiting.by_size.end()));
+  if (fit != waiting.by_size.begin()) waiting.Free(std::prev(fit));
   void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (block == MAP_FAILED) throw std::bad_alloc();
   madvise(block, bytes, MADV_HUGEPAGE);
@@ -71,10 +69,11 @@ Workspace::~Workspace() {
   if (waiting.bytes > waiting.limit) waiting.Free(block);
 }
 
-void Workspace::Forget(size_t bytes) {
+void Workspace::Forget(size_t least_bytes, size_t most_bytes) {
   WaitingBlocks& waiting = WaitingBlocks::All();
   std::lock_guard lock(waiting.mutex);
-  while (waiting.by_size.count(bytes)) waiting.Free(waiting.by_size.find(bytes));
+  auto block = waiting.by_size.lower_bound(least_bytes);
+  while (block != waiting.by_size.end() && block->first <= most_bytes) waiting.Free(block++);
 }
 
 }  // namespace txo

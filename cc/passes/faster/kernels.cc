@@ -1,18 +1,18 @@
-#include "cc/passes/faster_kernels.h"
+#include "cc/passes/faster/kernels.h"
 
 #include "cc/lowering/rules/images.h"
 #include "cc/lowering/rules/kernel_calls.h"
 #include "cc/ops/stand_in.h"
+#include "cc/passes/faster/products.h"
+#include "cc/passes/faster/rows.h"
 #include "cc/runtime/ffi/handler.h"
+#include "cc/runtime/workspace.h"
 
 namespace txo {
 namespace {
 
 using SlidePass = target::Slide::Pass;
 using SlideOperation = target::Slide::Operation;
-
-// Each returns false, having done nothing, for operands that its kernel does not take.
-using FasterKernel = bool (*)(OpCall&);
 
 template <typename Target>
 bool ServeNow(const Target& target, OpCall& call, std::vector<Array> args,
@@ -118,25 +118,41 @@ FasterKernel FasterKernelFor(const tf::NodeDef& node) {
       {"softmax", RunSoftmax<false>},
       {"log_softmax", RunSoftmax<true>},
       {"top_k", RunTopK}};
-  const auto found = kernels->find(OpTraits::Of(node)["better"]);
-  return found == kernels->end() ? nullptr : found->second;
+  if (const auto found = kernels->find(OpTraits::Of(node)["better"]); found != kernels->end())
+    return HasOnly(node, tf::DT_FLOAT) ? found->second : nullptr;
+  // TensorFlow's kernels have vectors that are wider than those of the oldest CPUs.
+  if (BestInstructionSet() == InstructionSet::kBaseline) return nullptr;
+  if (FasterKernel product = ProductKernelFor(node)) return product;
+  return HasOnly(node, tf::DT_FLOAT) ? RowKernelFor(node) : nullptr;
 }
 
 class FasterOp : public StandIn {
  public:
   using StandIn::StandIn;
+  ~FasterOp() override { Workspace::Forget(0, largest_workspace_); }
 
  private:
-  bool Run(OpCall& call) override { return kernel_(call); }
+  bool Run(OpCall& call) override {
+    call.largest_workspace = &largest_workspace_;
+    return kernel_ && kernel_(call);
+  }
 
   const FasterKernel kernel_ = FasterKernelFor(def());
+  std::atomic<size_t> largest_workspace_ = 0;
 };
 
 }  // namespace
 
+bool HasOnly(const tf::NodeDef& node, tf::DataType type) {
+  const auto has = [&](const char* name) {
+    return node.attr().contains(name) && node.attr().at(name).type() == type;
+  };
+  return has("T") || (has("Ta") && has("Tb") && has("Tout"));
+}
+
 void UseFasterKernel(tf::NodeDef& node) {
-  if (FasterKernelFor(node) && Attr<tf::DataType>(node, "T") == tf::DT_FLOAT &&
-      !HasWindowOnlyForXla(node))
+  if (KeepsStock(node.op()) || node.attr().contains("_kernel")) return;
+  if (node.attr().contains(kErrorHintAttr) || (FasterKernelFor(node) && !HasWindowOnlyForXla(node)))
     return LabelWithKernel<FasterOp>(node, "txo_faster");
   if (OpTraits::Of(node).Has("kernel") && HasStandIn(node)) SetAttr(node, "_kernel", kStandInLabel);
 }
