@@ -123,11 +123,15 @@ struct ReceiveOp : TransferOp {
   }
 };
 
+// Some builds of TensorFlow have CPU kernels for the TPU ops, and two of equal priority would make
+// the op unusable. At this one, any other kernel wins, whether it is registered before or after.
+constexpr int kLastResort = -1;
+
 template <typename Op>
 bool RegisterFor(std::initializer_list<const char*> ops) {
   for (const char* op : ops) {
     tf::kernel_factory::OpKernelRegistrar(
-        tf::KernelDefBuilder(op).Device("CPU").Build(), op,
+        tf::KernelDefBuilder(op).Device("CPU").Priority(kLastResort).Build(), op,
         [](tf::OpKernelConstruction* c) -> tf::OpKernel* { return new WaitingKernel<Op>(c); });
   }
   return true;
@@ -163,7 +167,8 @@ class XlaHostComputeOp {
  private:
   const HostComputeTransfer transfer_;
 };
-TXO_CPU_KERNEL("XlaHostCompute", WaitingKernel<XlaHostComputeOp>);
+[[maybe_unused]] const bool kHostComputeRegistered =
+    RegisterFor<XlaHostComputeOp>({"XlaHostCompute"});
 
 }  // namespace
 }  // namespace txo
