@@ -1,4 +1,6 @@
 # cc/build.json holds the flags, and a folder is a source list, here as for setup.py.
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load("@rules_python//python:defs.bzl", "py_library", "py_test")
 load("@tf_xla_ops_installed//:settings.bzl", "SETTINGS")
 
 package(default_visibility = ["//visibility:public"])
@@ -98,7 +100,7 @@ py_library(
 # The tests that need no process of their own, and no package but pytest, Hypothesis and SciPy.
 [py_test(
     name = name.split("/")[1],
-    srcs = ["tests/%s.py" % name, "tests/conftest.py", "tests/support.py", "//bazel:run_pytest.py"],
+    srcs = ["tests/%s.py" % name, "//bazel:run_pytest.py"] + glob(["tests/*.py"]),
     args = ["$(location tests/%s.py)" % name],
     data = ["pyproject.toml"],
     legacy_create_init = False,

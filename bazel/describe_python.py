@@ -1,11 +1,13 @@
-"""Prints, for workspace.bzl, where this Python has what the build needs."""
+"""Prints, for workspace.bzl, the build's settings, and where this Python has what it needs."""
 
 import json
 import platform
 import runpy
 import sys
+from pathlib import Path
 
 builder = runpy.run_path(sys.argv[1])
 folders = {name: str(path) for name, path in builder["dependency_folders"]().items()}
 description = {"python": sys.executable, "machine": platform.machine(), "folders": folders}
-print(json.dumps({**description, "target": builder["target"]()}))
+settings = builder["read_settings"](Path(sys.argv[1]).parents[1])
+print(json.dumps({**settings, **description, "target": builder["target"]()}))

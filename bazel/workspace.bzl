@@ -1,7 +1,9 @@
 """Finds the installed TensorFlow: that of $PYTHON_BIN_PATH, or of python3 on the PATH."""
 
 _BUILD = """
-load("@bazel_tools//tools/python:toolchain.bzl", "py_runtime_pair")
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_python//python:defs.bzl", "py_runtime")
+load("@rules_python//python:py_runtime_pair.bzl", "py_runtime_pair")
 load(":settings.bzl", "SETTINGS")
 
 package(default_visibility = ["//visibility:public"])
@@ -27,21 +29,18 @@ cc_library(
 py_runtime(name = "python3", interpreter_path = SETTINGS["python"], python_version = "PY3")
 
 py_runtime_pair(name = "runtimes", py3_runtime = ":python3")
-
-toolchain(
-    name = "python_toolchain",
-    toolchain = ":runtimes",
-    toolchain_type = "@bazel_tools//tools/python:toolchain_type",
-)
 """
 
 def _installed_impl(ctx):
     python = ctx.os.environ.get("PYTHON_BIN_PATH", "python3")
     scripts = [Label("//bazel:describe_python.py"), Label("//:tf_xla_ops/_build.py")]
+
+    # So that Bazel asks again when the flags change.
+    ctx.read(Label("//:cc/build.json"))
     result = ctx.execute([python] + [ctx.path(script) for script in scripts])
     if result.return_code:
         fail("Install TensorFlow for %s, or set PYTHON_BIN_PATH:\n%s" % (python, result.stderr))
-    settings = json.decode(ctx.read(Label("//:cc/build.json"))) | json.decode(result.stdout)
+    settings = json.decode(result.stdout)
     for name, folder in settings["folders"].items():
         if name == "tensorflow":
             for entry in ["include"] + settings["tensorflow_libraries"]:
@@ -51,8 +50,13 @@ def _installed_impl(ctx):
     ctx.file("settings.bzl", "SETTINGS = %r\n" % settings)
     ctx.file("BUILD", _BUILD)
 
-_installed = repository_rule(_installed_impl, environ = ["PYTHON_BIN_PATH", "PATH"], local = True)
+installed_tensorflow = repository_rule(
+    _installed_impl,
+    environ = ["PYTHON_BIN_PATH", "PATH"],
+    local = True,
+)
 
 def tf_xla_ops_dependencies():
-    _installed(name = "tf_xla_ops_installed")
-    native.register_toolchains("@tf_xla_ops_installed//:python_toolchain")
+    """For a WORKSPACE file."""
+    installed_tensorflow(name = "tf_xla_ops_installed")
+    native.register_toolchains(str(Label("//bazel:python_toolchain")))

@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import tensorflow as tf
+
 from tf_xla_ops import _build
 
 SUPPORTED_TENSORFLOW = "2.22"
@@ -47,7 +49,7 @@ def _fingerprint(sources: Path) -> str:
 
 
 def _build_into(folder: Path, sources: Path, target: str) -> None:
-    version = _build.tensorflow_version()
+    version = tf.__version__
     if ".".join(version.split(".")[:2]) != SUPPORTED_TENSORFLOW:
         raise ImportError(
             f"tf_xla_ops supports TensorFlow {SUPPORTED_TENSORFLOW}, not {version}. "

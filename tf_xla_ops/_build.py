@@ -1,8 +1,6 @@
 """Compiles the C++ with Ninja. setup.py loads this file by its path, so it imports no sibling."""
 
 import filecmp
-import importlib.metadata
-import importlib.util
 import json
 import os
 import platform
@@ -14,45 +12,39 @@ import sysconfig
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import tensorflow as tf
+
 OP_LIBRARY = "libtf_xla_ops.so"
 BRIDGE = "_bridge.so"
 STAMP = "built_for.txt"
 
-_DISTRIBUTIONS = ("tensorflow", "tensorflow-cpu", "tf-nightly", "tf-nightly-cpu")
+_ABI_FLAG = "-D_GLIBCXX_USE_CXX11_ABI="
 _PRECOMPILED = "precompiled/tensorflow.h"
-
-
-def package_folder(name: str) -> Path:
-    """Where a package is installed, without the seconds that importing TensorFlow takes."""
-    spec = importlib.util.find_spec(name)
-    if spec is None or spec.origin is None:
-        raise ModuleNotFoundError(f"No module named {name!r}", name=name)
-    return Path(spec.origin).parent
 
 
 def dependency_folders() -> dict[str, Path]:
     return {
-        "tensorflow": package_folder("tensorflow"),
-        "numpy": package_folder("numpy") / "_core" / "include",
+        "tensorflow": Path(tf.sysconfig.get_lib()),
+        "numpy": Path(np.get_include()),
         "python": Path(sysconfig.get_path("include")),
     }
 
 
-def tensorflow_version() -> str:
-    site = [str(package_folder("tensorflow").parent)]
-    versions = [
-        found.version
-        for name in _DISTRIBUTIONS
-        for found in importlib.metadata.distributions(name=name, path=site)
-    ]
-    if not versions:
-        raise ImportError(f"Found no TensorFlow distribution in {site[0]}")
-    return versions[0]
-
-
 def target() -> str:
-    """Names what a build is good for: TensorFlow's C++ ABI changes with every release."""
-    return f"tensorflow-{tensorflow_version()}-{sys.implementation.cache_tag}-{platform.machine()}"
+    """Names what a build is good for. TensorFlow's classes may change with every release."""
+    abi = "" if tf.sysconfig.CXX11_ABI_FLAG else "-old-abi"
+    return f"tensorflow-{tf.__version__}{abi}-{sys.implementation.cache_tag}-{platform.machine()}"
+
+
+def read_settings(sources: Path) -> dict[str, Any]:
+    """cc/build.json, for the imported TensorFlow."""
+    settings: dict[str, Any] = json.loads((sources / "cc" / "build.json").read_text())
+    if not tf.sysconfig.CXX11_ABI_FLAG:
+        # Strings pass between all folders, so all need TensorFlow's kind.
+        settings["tensorflow_flags"].remove(f"{_ABI_FLAG}1")
+        settings["flags"].append(f"{_ABI_FLAG}0")
+    return settings
 
 
 def build(sources: Path, folder: Path) -> list[Path]:
@@ -63,7 +55,7 @@ def build(sources: Path, folder: Path) -> list[Path]:
     _link(folder / "cc", sources.resolve() / "cc")
     for name, path in dependency_folders().items():
         _link(folder / name, path)
-    settings = json.loads((sources / "cc" / "build.json").read_text())
+    settings = read_settings(sources)
     (folder / _PRECOMPILED).parent.mkdir(exist_ok=True)
     _link(folder / _PRECOMPILED, Path("../cc/ops/tensorflow.h"))
     for name in settings["tensorflow_folders"]:

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from tf_xla_ops import _binaries, _build
-
 try:
     import tensorflow as tf
 except ModuleNotFoundError as error:
@@ -16,6 +14,8 @@ except ModuleNotFoundError as error:
         "tf_xla_ops needs TensorFlow, which is not installed. Run `pip install tensorflow` (or "
         "tensorflow-cpu), or install this package with its [tensorflow] or [cpu] extra."
     ) from None
+
+from tf_xla_ops import _binaries, _build
 
 
 class Ops:
