@@ -1,5 +1,6 @@
 #include "cc/launch/compiled.h"
 
+#include "cc/launch/gpu.h"
 #include "cc/lowering/resources.h"
 #include "cc/ops/channels.h"
 #include "cc/runtime/device_token.h"
@@ -54,6 +55,10 @@ class Compiled::Call : public txo::Run {
   bool CallKernel(int64_t key, std::string_view node, const std::vector<Array>& args,
                   const std::vector<Array>& results, KernelThreads threads) override {
     return compiled_.kernels_.Call(context_, key, node, args, results, threads);
+  }
+
+  void WithDeviceUnlocked(const std::function<void()>& wait) override {
+    WithGpuUnlocked(*context_->device(), wait);
   }
 
  private:

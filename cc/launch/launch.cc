@@ -3,6 +3,7 @@
 // TensorFlow asks one CustomKernelCreator for such kernels. Ours wraps it, and so sees the function
 // before XLA does and is still there when XLA has finished. Nothing that it rewrites is ever saved.
 #include "cc/launch/executable.h"
+#include "cc/launch/gpu.h"
 #include "cc/launch/message.h"
 #include "cc/launch/owner.h"
 #include "cc/ops/kernel.h"
@@ -136,10 +137,8 @@ class LaunchCreator : public tf::CustomKernelCreator {
     TF_RETURN_IF_ERROR(tf::NameAndAttrsFromFunctionCall(node->node_def, &function));
     const tf::FunctionDef* definition =
         runtime->GetFunctionLibraryDefinition()->Find(function.name());
-    constexpr const char* kDevices[] = {"CPU", "GPU", "XLA_CPU", "XLA_GPU"};
     // A function with attributes of its own is a template, which only hand-written code makes.
-    if (!absl::c_linear_search(kDevices, device->device_type()) || !definition ||
-        definition->signature().attr_size() > 0) {
+    if (!HasHandlers(*device) || !definition || definition->signature().attr_size() > 0) {
       return StockKernelCreator().CreateKernel(runtime, node, kernel);
     }
     absl::Status status;

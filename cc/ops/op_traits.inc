@@ -349,6 +349,10 @@
 {"stays padding=stock", "XlaRemoveDynamicDimensionSize"},
 {"stays effect=state collective", "CollectiveAssignGroupV2 CollectiveReduceV2"},
 
+// Only a GPU has kernels for these, which a driver runs between compiled parts.
+{"effect=state", R"(
+    CudnnRNN CudnnRNNV2 CudnnRNNV3 CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3)"},
+
 // Strings and tables
 {"", R"(
     AsString DecodeBase64 EncodeBase64 EncodeJpeg EncodePng Fingerprint ReduceJoin RegexFullMatch

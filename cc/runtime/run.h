@@ -59,6 +59,10 @@ class Run {
     throw Error(Code::kUnimplemented, "Only a launch has TensorFlow's kernels");
   }
 
+  // Calls `wait` without the lock that XLA holds on an accelerator. What the program waits for may
+  // come from a function that has yet to be compiled, and compiling needs that lock.
+  virtual void WithDeviceUnlocked(const std::function<void()>& wait) { wait(); }
+
   const Caller caller;
   const int64_t device_ordinal;
   Lender* lender = nullptr;  // Null if no effect offers variables.

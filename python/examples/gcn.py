@@ -121,7 +121,7 @@ class Gcn:
             for s in shapes
         ]
         self._moments = [[tf.Variable(tf.zeros(shape)) for _ in range(2)] for shape in shapes]
-        self._step = tf.Variable(0)
+        self._step = tf.Variable(0, dtype=tf.int64)  # TensorFlow keeps an int32 one off a GPU.
         # Drawing masks would take most of a step, so each is a window of one stream.
         longest = max(len(words), self._nodes * self.HIDDEN)
         keep = rng.random(2 * longest + 1) >= self.DROPOUT

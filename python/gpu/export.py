@@ -1,5 +1,6 @@
 """Writes the GPU's lowering of each of programs.py into hlo/, or a given folder. Needs no GPU."""
 
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -26,7 +27,9 @@ def main(folder: Path) -> None:
     for name, program in programs().items():
         function = tf.function(FUNCTIONS[name], jit_compile=True, autograph=False)
         compiler_ir = function.experimental_get_compiler_ir(*map(tf.constant, program.args))
-        (folder / f"{name}.mlir").write_text(compiler_ir("stablehlo", platform_name="GPU"))
+        text = compiler_ir("stablehlo", platform_name="GPU")
+        # The module's own name has a hash that changes from trace to trace.
+        (folder / f"{name}.mlir").write_text(re.sub(r"module @\S+", f"module @{name}", text))
 
 
 if __name__ == "__main__":

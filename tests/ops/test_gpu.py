@@ -3,19 +3,22 @@
 import importlib.util
 import os
 import re
+import runpy
 import subprocess
 import sys
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import ROOT
+from support import ROOT, with_gradients
 
 import tf_xla_ops as txo
 from tf_xla_ops._compat import private
 from tf_xla_ops._planner import traits
 
 X, IDS = np.ones([40, 8], np.float32), np.arange(40) // 5
+SCRIPTS = ROOT / "python" / "gpu"
 needs_gpu_compiler = pytest.mark.skipif(
     not tf.test.is_built_with_cuda(), reason="tensorflow-cpu cannot lower for a GPU"
 )
@@ -132,6 +135,56 @@ def test_only_calls_that_need_the_device_synchronise():
     assert custom_calls(gpu_hlo(after_a_check, X)) == [(receive, True)]
 
 
+@needs_gpu_compiler
+def test_a_loop_with_effects_asks_the_device_whether_to_go_on():
+    def steps():
+        for _ in tf.range(9):
+            tf.raw_ops.InfeedDequeue(dtype=tf.float32, shape=[2])
+
+    assert "txo_proceed" in gpu_hlo(steps)
+
+
+TWO_MASKS = {
+    "sum": lambda a, b: a + b,
+    "gradient": lambda a, b: with_gradients(tf.multiply)(a, b),
+    "select": lambda a, b: tf.where(a > b, a, b),
+    "clip": lambda a, b: tf.clip_by_value(a, -b, b),
+    "add_n": lambda a, b: tf.add_n([a, b]),
+    "stack": lambda a, b: tf.stack([a, b]),
+    "product": lambda a, b: tf.matmul(a, b, transpose_a=True),
+    "segments": lambda a, b: tf.math.unsorted_segment_sum(a, tf.cast(b[:, 0], tf.int32), 3),
+}
+
+
+@needs_gpu_compiler
+@pytest.mark.parametrize("op", TWO_MASKS)
+def test_xla_never_compares_two_dynamic_sizes(op):
+    """On a GPU it would stop the program where they differ, even if one is 1 and broadcasts."""
+    text = gpu_hlo(lambda x, i: TWO_MASKS[op](x[i > 6], x[i > 4]), X, IDS)
+    dynamic = set(re.findall(r"(%\S+) = \w+\[[^]]*<=", text))
+    assert dynamic
+    for opcode, operands in re.findall(r" ([a-z-]+)\((%[^)]*)\)", text):
+        met = dynamic.intersection(re.findall(r"%[\w.-]+", operands))
+        assert opcode == "tuple" or len(met) < 2, (opcode, met)
+
+
+@needs_gpu_compiler
+@pytest.mark.parametrize("layer", ["LSTM", "GRU"])
+def test_a_driver_keeps_the_ops_that_only_a_gpu_has(layer, monkeypatch):
+    monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
+    recurrent = getattr(keras.layers, layer)(4)
+    model = txo.allow_jit(keras.Sequential([keras.Input((5, 3)), recurrent, keras.layers.Dense(1)]))
+    explanation = txo.explain(with_gradients(model), tf.ones([2, 5, 3]))
+    between_parts = {
+        op for region in explanation.host_regions if region.splits for op in region.ops
+    }
+    assert {"CudnnRNNV3", "CudnnRNNBackpropV3"} <= between_parts
+    assert "MatMul" in explanation.compiled_ops and not explanation.refusals
+    # Having used cuDNN, the layer objects to XLA again.
+    model.compile(jit_compile=True)
+    assert model.jit_compile
+
+
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("device", ["XLA_CPU", "GPU"])
 def test_effects_and_host_regions_on_an_accelerator(device):
@@ -152,11 +205,16 @@ def test_effects_and_host_regions_on_an_accelerator(device):
 
 
 @needs_gpu_compiler
-def test_handlers_and_programs_run_under_jax_alone(tmp_path):
+def test_the_generated_programs_are_current(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(SCRIPTS)
+    runpy.run_path(SCRIPTS / "export.py")["main"](tmp_path)
+    fresh, kept = (
+        {p.name: p.read_text() for p in f.iterdir()} for f in (tmp_path, SCRIPTS / "hlo")
+    )
+    assert fresh == kept, "a lowering has changed; run ./run python/gpu/export.py"
+
+
+def test_handlers_and_programs_run_under_jax_alone():
     if not importlib.util.find_spec("jax"):
         pytest.skip("JAX is not installed")
-    scripts = ROOT / "python" / "gpu"
-    subprocess.run([sys.executable, scripts / "export.py", tmp_path], check=True)
-    subprocess.run(
-        [sys.executable, scripts / "check.py", "--no-timing", "--hlo", tmp_path], check=True
-    )
+    subprocess.run([sys.executable, SCRIPTS / "check.py", "--no-timing"], check=True)

@@ -102,6 +102,13 @@ def has_cpu_kernel(node: NodeDef) -> bool:
     return _has_kernel(node, "CPU")
 
 
+def needs_gpu_kernel(node: NodeDef) -> bool:
+    """Whether nothing but TensorFlow's GPU kernel can run it, as for cuDNN's recurrent ops."""
+    return _has_kernel(node, "GPU") and not (
+        has_cpu_kernel(node) or has_lowering(node) or _has_kernel(node, "XLA_GPU_JIT")
+    )
+
+
 def has_lowering(node: NodeDef) -> bool:
     if of(node.op).lowered:
         types = (tf.as_dtype(value) for attr in node.attr for value in _types_in(node, attr))
@@ -126,12 +133,20 @@ def output_names(node: NodeDef) -> list[str]:
 
 
 def output_dtypes(node: NodeDef) -> list[tf.DType]:
-    def dtype(arg: OpDef, i: int) -> int:
-        if arg.type_list_attr:
-            return int(node.attr[arg.type_list_attr].list.type[i])
-        return int(node.attr[arg.type_attr].type if arg.type_attr else arg.type)
+    return [_dtype(node, *each) for each in _each(node, private.find_op(node.op).output_arg)]
 
-    return [tf.as_dtype(dtype(*each)) for each in _each(node, private.find_op(node.op).output_arg)]
+
+def typed_inputs(node: NodeDef) -> list[tuple[OpDef, tf.DType]]:
+    """For each input, the op's argument that it belongs to, and its dtype."""
+    return [
+        (arg, _dtype(node, arg, i)) for arg, i in _each(node, private.find_op(node.op).input_arg)
+    ]
+
+
+def _dtype(node: NodeDef, arg: OpDef, i: int) -> tf.DType:
+    if arg.type_list_attr:
+        return tf.as_dtype(node.attr[arg.type_list_attr].list.type[i])
+    return tf.as_dtype(node.attr[arg.type_attr].type if arg.type_attr else arg.type)
 
 
 def _each(node: NodeDef, args: Sequence[OpDef]) -> list[tuple[OpDef, int]]:

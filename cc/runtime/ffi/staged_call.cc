@@ -67,7 +67,7 @@ class StagedCall {
     // This thread only feeds the stream, so nothing that it waits for can need it.
     const CallerScope scope(call_.run->caller);
     call_.run->caller.CheckStillWanted();
-    serve(call_);
+    call_.run->WithDeviceUnlocked([&] { serve(call_); });
     if (results.bytes() > 0) busy_ = {results.owner, staging_.lent};
     for (size_t i = 0; i < call_.results.size(); ++i) {
       const Array& result = call_.results[i];

@@ -1,5 +1,6 @@
 // The staged effects over the CUDA stream, against late_driver.h.
 #include <algorithm>
+#include <shared_mutex>
 #include <thread>
 
 #include "cc/runtime/cuda/cuda_driver.h"
@@ -202,6 +203,28 @@ void TestShortPinnedMemory() {
   CHECK(program.FailedWith(Code::kResourceExhausted, "cuMemHostAlloc"));
 }
 
+// XLA runs a program under a shared lock, which the producer's compilation needs for itself.
+void TestWaitLetsAnotherThreadCompile() {
+  struct LockingProgram : Program {
+    void WithDeviceUnlocked(const std::function<void()>& wait) override {
+      gpu.unlock_shared();
+      wait();
+      gpu.lock_shared();
+    }
+    std::shared_mutex gpu;
+  } program;
+  Vector x(3);
+  const std::shared_lock running(program.gpu);
+  std::thread producer([&] {
+    const std::lock_guard autotuning(program.gpu);
+    program.Push(Vector(3, 7));
+  });
+  program.Receive(x);
+  program.Finish();
+  producer.join();
+  CHECK(x.back() == 7);
+}
+
 void TestThreadsOnOneStream() {
   const CUstream stream = late::NewStream();
   std::vector<std::thread> threads;
@@ -233,5 +256,6 @@ int main() {
   txo::TestRunIsFoundThroughTheToken();
   txo::TestDriverErrors();
   txo::TestShortPinnedMemory();
+  txo::TestWaitLetsAnotherThreadCompile();
   txo::TestThreadsOnOneStream();
 }

@@ -78,7 +78,9 @@ class _Placer:
     def _must_split(self, node: Node) -> bool:
         lessons = self.lessons
         by_refusal = lessons.remedy_for(node) == Remedy.SPLIT or lessons.retreat != Retreat.NONE
-        return by_refusal or (node.traits.foreign and self.has_resizable_variable)
+        may_resize = node.traits.foreign and self.has_resizable_variable
+        # Compiled code calls only CPU kernels, whereas a driver has the GPU's too.
+        return by_refusal or may_resize or traits.needs_gpu_kernel(node.definition)
 
     def _place_op(self, node: Node, splits: bool) -> None:
         if node.op == "Const":
@@ -171,7 +173,8 @@ class _Placer:
 
 def _can_move(node: Node, reason: Reason) -> bool:
     allowed = reason in (Reason.ASKED, Reason.SHARED_HANDLE, Reason.HOST_INSIDE)
-    return (allowed or not node.traits.kept) and traits.has_cpu_kernel(node.definition)
+    has_kernel = traits.has_cpu_kernel(node.definition) or traits.needs_gpu_kernel(node.definition)
+    return (allowed or not node.traits.kept) and has_kernel
 
 
 def _awaits_open_shapes(node: Node) -> bool:
