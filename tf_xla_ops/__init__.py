@@ -11,6 +11,7 @@ from tf_xla_ops._version import __version__
 from tf_xla_ops.call_stats import Stats, stats
 from tf_xla_ops.channels import Channel, Outfeed
 from tf_xla_ops.explanation import Explanation, explain
+from tf_xla_ops.export import export_stock
 from tf_xla_ops.host import host_compute, outside_compilation
 from tf_xla_ops.indexing import get_item, inplace_add, inplace_sub, inplace_update, where
 from tf_xla_ops.infeed import Infeed
@@ -40,6 +41,7 @@ __all__ = [
     "allow_jit",
     "compare_logs",
     "explain",
+    "export_stock",
     "first_nonfinite",
     "get_item",
     "host_compute",

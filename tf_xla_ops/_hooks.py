@@ -6,7 +6,17 @@ from functools import cache
 import numpy as np
 import tensorflow as tf
 
-from tf_xla_ops import _callbacks, _library, _monitor, _planner, _rehearsal, indexing, settings
+from tf_xla_ops import (
+    _callbacks,
+    _library,
+    _monitor,
+    _planner,
+    _rehearsal,
+    _saving,
+    export,
+    indexing,
+    settings,
+)
 from tf_xla_ops._compat import (
     autograph_rules,
     branch_stand_ins,
@@ -16,6 +26,8 @@ from tf_xla_ops._compat import (
     effect_order,
     exceptions,
     fallback_gradients,
+    keras_jit,
+    lite_conversion,
     private,
     quick_calls,
     saved_plans,
@@ -50,7 +62,9 @@ def _patch_tensorflow() -> None:
     trace_reports.install(_monitor.note_trace, _monitor.note_gradient)
     effect_order.install()
     declared_shapes.install()
-    saved_plans.install(_rehearsal.attach_plan)
+    saved_plans.install(_saving.attach_plans)
+    lite_conversion.install(export.stock_folder, export.stock_graph)
+    keras_jit.install()
     compiler_ir.install(_rehearsal.compiler_ir)
 
 

@@ -1,4 +1,4 @@
-"""Goes through a launch without running the function: to save its plan, or to show it."""
+"""Goes through a launch without running the function, to show its plan and its programs."""
 
 import contextlib
 import hashlib
@@ -10,18 +10,17 @@ import tensorflow as tf
 
 from tf_xla_ops import _planner
 from tf_xla_ops._compat import private
-from tf_xla_ops._compat.private import AttrValue, CompilerIr, FunctionDefLibrary, NameAttrList
+from tf_xla_ops._compat.private import CompilerIr, FunctionDefLibrary, NameAttrList
 from tf_xla_ops._library import ops
 from tf_xla_ops._planner import serialization
 from tf_xla_ops._planner.graph import (
     DRIVER_ATTR,
     PART_ATTR,
-    SAVED_ANSWER_ATTR,
     Function,
     Node,
     Value,
 )
-from tf_xla_ops._planner.message import Answer, Question, Refusal, RefusalKind
+from tf_xla_ops._planner.message import Question, Refusal, RefusalKind
 from tf_xla_ops._planner.passes.effects import Access
 
 _TEXT_STAGES = ("hlo", "hlo_no_metadata", "optimized_hlo", "stablehlo")
@@ -40,17 +39,6 @@ def question_about(library: FunctionDefLibrary, library_folders: tuple[str, ...]
             library.SerializeToString(), list(library_folders), traced
         ).numpy()
     return Question.parse(question)
-
-
-def attach_plan(traced: tf.Graph) -> None:
-    """It goes on a node, as TensorFlow refuses to load a function with an unknown attribute."""
-    if not traced.get_operations():
-        return
-    question = question_about(private.library_of_graph(traced))
-    function, changed = _planner.plan(question)
-    if changed and not any(node.traits.python for node in function.walk()):
-        saved = Answer(serialization.serialize(function, question.functions)).serialize()
-        private.set_attr(traced.get_operations()[-1], SAVED_ANSWER_ATTR, AttrValue(s=saved))
 
 
 def compiler_ir(

@@ -109,6 +109,16 @@ std::optional<Refusal> Executable::Compile(tf::OpKernelContext* context, Operand
   return FindOrCompile(context, operands, VariablesOf(context, operands), report).refusal;
 }
 
+std::optional<Refusal> Executable::CompileAndRun(tf::OpKernelContext* context,
+                                                 Compilation* report) {
+  Operands inputs(context);
+  if (auto refusal = Compile(context, inputs, report)) return refusal;
+  InnerCall inner(*kernel_, &runtime_, inputs);
+  ThrowIfError(inner.status());
+  for (int i = 0; i < context->num_outputs(); ++i) inner.Forward(i);
+  return std::nullopt;
+}
+
 // Since Compile, another thread may have reshaped a variable or pushed the program out of memory.
 void Executable::RunOnCpu(tf::OpKernelContext* context) {
   const Operands operands(context);

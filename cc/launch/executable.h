@@ -37,12 +37,14 @@ class Executable {
   std::optional<Refusal> Compile(tf::OpKernelContext* context, Operands& operands,
                                  Compilation* report = nullptr);
 
+  // Both steps, on the inputs and outputs of `context`.
+  std::optional<Refusal> CompileAndRun(tf::OpKernelContext* context, Compilation* report = nullptr);
+
   // The operands whose values are part of a program, so that each new value needs a new one.
   const std::vector<int>& constants() const { return constants_; }
 
   // Only after Compile has succeeded.
   tf::OpKernel& kernel() const { return *kernel_; }
-  tf::FunctionLibraryRuntime& runtime() const { return runtime_; }
 
  private:
   class CpuKernel;

@@ -24,6 +24,20 @@ Functions ParsePlan(const std::string& serialized) {
   return functions;
 }
 
+const tf::AttrValue& FieldOf(const tf::NameAttrList& message, const char* field) {
+  const auto found = message.attr().find(field);
+  return found == message.attr().end() ? tf::AttrValue::default_instance() : found->second;
+}
+
+// A fallback that lists no nodes or no inputs is for any.
+bool Covers(const tf::NameAttrList& fallback, const Refusal& refusal) {
+  const auto& nodes = FieldOf(fallback, "nodes").list().s();
+  const auto& inputs = FieldOf(fallback, "inputs").list().i();
+  return absl::c_linear_search(FieldOf(fallback, "kinds").list().s(), refusal.kind_name()) &&
+         (nodes.empty() || absl::c_equal(nodes, refusal.nodes)) &&
+         (inputs.empty() || absl::c_equal(inputs, refusal.inputs));
+}
+
 std::string SourceOf(const tf::NodeDef& node, const std::vector<tf::StackFrame>& frames,
                      const std::vector<std::string>& library_folders) {
   std::string line;
@@ -94,24 +108,39 @@ Answer Answer::Parse(const std::string& serialized) {
   const auto& folders = fields["library_folders"].list().s();
   Answer answer{std::nullopt, "", {folders.begin(), folders.end()}};
   answer.notice = fields["notice"].s();
+  const auto& fallbacks = fields["fallbacks"].list().func();
+  answer.fallbacks.assign(fallbacks.begin(), fallbacks.end());
   if (!fields["functions"].s().empty()) answer.functions = ParsePlan(fields["functions"].s());
   return answer;
 }
 
-Answer Answer::SavedWith(const tf::FunctionDef& flat) {
+std::optional<Answer> Answer::SavedWith(const tf::FunctionDef& flat,
+                                        const std::vector<Refusal>& refusals) {
   const auto& attrs = flat.attr();
   Answer answer;
   if (attrs.contains(kSavedAnswerAttr)) {
     answer = Parse(attrs.at(kSavedAnswerAttr).s());
   } else if (attrs.contains(kSavedPlanOfVersion1Attr)) {
     answer.functions = ParsePlan(attrs.at(kSavedPlanOfVersion1Attr).s());
+  } else {
+    return std::nullopt;
+  }
+  for (const Refusal& refusal : refusals) {
+    const auto fallback = absl::c_find_if(
+        answer.fallbacks, [&](const auto& foreseen) { return Covers(foreseen, refusal); });
+    if (fallback == answer.fallbacks.end()) return std::nullopt;
+    answer = Parse(FieldOf(*fallback, "answer").s());
   }
   // A gradient's forward function has the saved one's nodes, and more results.
-  const auto fits = [&](const tf::OpDef& made) {
-    return flat.signature().input_arg_size() == made.input_arg_size() &&
-           flat.signature().output_arg_size() == made.output_arg_size();
-  };
-  return answer.functions && fits(answer.functions->function(0).signature()) ? answer : Answer();
+  const tf::OpDef& made = (answer.functions ? answer.functions->function(0) : flat).signature();
+  const bool fits = flat.signature().input_arg_size() == made.input_arg_size() &&
+                    flat.signature().output_arg_size() == made.output_arg_size();
+  return fits ? std::optional(std::move(answer)) : std::nullopt;
+}
+
+bool Answer::HasFallbackFor(Refusal::Kind kind) const {
+  return absl::c_any_of(fallbacks,
+                        [&](const auto& foreseen) { return Covers(foreseen, Refusal{kind}); });
 }
 
 Introduction Introduction::Of(const std::string& function) {

@@ -38,13 +38,19 @@ struct Question {
 struct Answer {
   static Answer Parse(const std::string& serialized);
 
-  // The one that was stored when the flat function was saved, by any version.
-  static Answer SavedWith(const tf::FunctionDef& flat);
+  // The one that was stored when the flat function was saved, by any version, for a call that has
+  // met these refusals. Nothing if none was.
+  static std::optional<Answer> SavedWith(const tf::FunctionDef& flat,
+                                         const std::vector<Refusal>& refusals);
+
+  bool HasFallbackFor(Refusal::Kind kind) const;
 
   std::optional<Functions> functions;  // None if the planner has nothing to change.
   std::string notice;                  // A line for the user's log.
   // If there are any, the planner wants to be asked again, with sources outside these folders.
   std::vector<std::string> library_folders;
+  // Only in a saved answer: refusals, each with the serialized answer that follows it.
+  std::vector<tf::NameAttrList> fallbacks = {};
 };
 
 // The next two are for tf_xla_ops/_monitor.py.

@@ -1,9 +1,11 @@
 #include "cc/launch/plan.h"
 
 #include "cc/launch/driver.h"
+#include "cc/launch/executable.h"
 #include "cc/launch/held_variables.h"
 #include "cc/launch/message.h"
 #include "cc/launch/program_plan.h"
+#include "cc/passes/uncompiled.h"
 #include "cc/runtime/python.h"
 
 namespace txo {
@@ -37,14 +39,43 @@ Answer AskPlanner(Flattened flat, const tf::OpDef& signature,
   return Question(std::move(flat)).Ask(refusals);
 }
 
-// Without Python there is only the plan that was saved, and after a refusal TensorFlow's kernels.
-Answer AnswerWithoutPlanner(const Functions& flat, const std::vector<Refusal>& refusals) {
-  if (refusals.empty()) return Answer::SavedWith(flat.function(0));
-  if (KeepsStock("all")) return {};
-  Answer answer{
-      flat, Concat("tf_xla_ops: ", flat.function(0).signature().name(),
-                   " runs uncompiled. XLA refuses it, and only `import tf_xla_ops` can split it: ",
-                   refusals.back().status.message())};
+// Gives XLA the function as it was traced, as TensorFlow does without the library.
+class StockPlan : public Plan {
+ public:
+  StockPlan(tf::FunctionLibraryRuntime& runtime, const CallNode& call)
+      : executable_(runtime, call, {}) {}
+
+  bool may_wait() const override { return false; }
+
+  std::optional<Refusal> Run(tf::OpKernelContext* context, const Caller&) override {
+    return executable_.CompileAndRun(context);
+  }
+
+ private:
+  Executable executable_;
+};
+
+std::string NoticeOfRefusal(const Functions& flat, const char* outcome, const Refusal& refusal) {
+  return Concat("tf_xla_ops: ", flat.function(0).signature().name(), outcome,
+                ", as it was saved with no plan for this refusal. Save it again after `import "
+                "tf_xla_ops` and such a call. The refusal: ",
+                refusal.Summary());
+}
+
+// A large mask is refused only so that the function is split there. If that cannot follow, a
+// padded program is still as fast as stock XLA's.
+void KeepPadding(Functions& flat) {
+  for (tf::FunctionDef& function : *flat.mutable_function()) {
+    for (tf::NodeDef& node : *function.mutable_node_def()) {
+      if (OpTraits::Of(node).Has("mask")) SetAttr(node, kKeepsPaddingAttr, true);
+    }
+  }
+}
+
+// After a refusal for which no plan was saved, there are only TensorFlow's kernels.
+Answer UncompiledAnswer(const Functions& flat, const std::vector<Refusal>& refusals) {
+  if (refusals.empty() || KeepsStock("all")) return {};
+  Answer answer{flat, NoticeOfRefusal(flat, " runs uncompiled", refusals.back())};
   (*answer.functions->mutable_function(0)->mutable_attr())[kDriverAttr].set_b(true);
   answer.functions->mutable_function(0)->mutable_attr()->erase("_XlaMustCompile");
   return answer;
@@ -85,11 +116,26 @@ std::unique_ptr<Plan> Plan::Make(tf::OpKernelContext* context, const CallNode& c
   NoteVariables(context, *source.traced.mutable_signature());
   const bool is_part = definition.attr().contains(kPartAttr);
   Answer answer;
-  if (!refusals.empty() || !is_part)
-    answer = Python() ? AskPlanner(flat, source.traced.signature(), refusals)
-                      : AnswerWithoutPlanner(flat.functions, refusals);
+  if (Python()) {
+    if (!refusals.empty() || !is_part)
+      answer = AskPlanner(flat, source.traced.signature(), refusals);
+  } else if (auto saved = Answer::SavedWith(flat.functions.function(0), refusals)) {
+    answer = *std::move(saved);
+  } else if (refusals.size() == 1 && !is_part && !KeepsStock("all") &&
+             !MakeUncompiled(flat.functions)) {
+    // The CPU kernels may lack an op, and stock XLA may take what the plugin has refused.
+    auto stock = std::make_unique<StockPlan>(runtime, call);
+    stock->notice = NoticeOfRefusal(flat.functions, " runs as in stock XLA", refusals.back());
+    return stock;
+  } else {
+    answer = UncompiledAnswer(flat.functions, refusals);
+  }
   if (!answer.functions && !refusals.empty()) return nullptr;
   if (answer.functions) flat.functions = std::move(*answer.functions);
+  source.may_move_values = Python() || answer.HasFallbackFor(Refusal::Kind::kVaryingValues);
+  if (!Python() && !answer.HasFallbackFor(Refusal::Kind::kTooMuchPadding) &&
+      !flat.functions.function(0).attr().contains(kDriverAttr))
+    KeepPadding(flat.functions);
   // A part's name is unique only within its driver, and XLA's cache goes by name.
   if (answer.functions || is_part) source.stock_call = nullptr;
   std::unique_ptr<Plan> plan = PlanFor(context, member, std::move(source));

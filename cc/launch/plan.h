@@ -15,7 +15,8 @@ struct Member;
 class Plan {
  public:
   // Asks the planner in tf_xla_ops/_planner what XLA cannot take. `refusals` are those of earlier
-  // plans; if there are any, gives null when there is nothing new to try.
+  // plans; if there are any, gives null when there is nothing new to try. Without Python, the
+  // answers that were saved with the function stand in for the planner.
   static std::unique_ptr<Plan> Make(tf::OpKernelContext* context, const CallNode& call,
                                     const Member& member, const std::vector<Refusal>& refusals);
 

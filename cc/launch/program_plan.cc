@@ -6,7 +6,6 @@
 #include "cc/launch/message.h"
 #include "cc/launch/router.h"
 #include "cc/passes/uncompiled.h"
-#include "cc/runtime/python.h"
 
 namespace txo {
 namespace {
@@ -70,12 +69,13 @@ class ProgramPlan : public Plan {
     const Owner& owner = *member_.owner;
     // A plan after a refusal takes the place of a program that was due.
     const bool is_due = !owner.is_retrace || !source_.refusals.empty();
-    const bool may_move = adapts_ && Python() && !owner.is_strict;
+    const bool may_move = adapts_ && !owner.is_strict;
     const bool has_moved_values = absl::c_any_of(source_.refusals, [](const Refusal& refusal) {
       return refusal.kind == Refusal::Kind::kVaryingValues;
     });
     return {needs_xla_ ? 0 : owner.patience, is_due && !owner.has_varying_shapes,
-            owner.has_varying_shapes, may_move, may_move && !has_moved_values};
+            owner.has_varying_shapes, may_move,
+            may_move && source_.may_move_values && !has_moved_values};
   }
 
   // Sizes that depend on data are padded in any case.
@@ -120,17 +120,11 @@ class ProgramPlan : public Plan {
   }
 
   std::optional<Refusal> RunExact(tf::OpKernelContext* context, const Caller& caller) {
-    Operands inputs(context);
     if (stock_) {
-      auto refusal = Recorded(context, nullptr, [&](Compilation* report) {
-        return stock_->Compile(context, inputs, report);
-      });
-      if (refusal) return refusal;
-      InnerCall inner(stock_->kernel(), &stock_->runtime(), inputs);
-      ThrowIfError(inner.status());
-      for (int i = 0; i < context->num_outputs(); ++i) inner.Forward(i);
-      return std::nullopt;
+      return Recorded(context, nullptr,
+                      [&](Compilation* report) { return stock_->CompileAndRun(context, report); });
     }
+    Operands inputs(context);
     const auto run = [&](Compiled& compiled) {
       return Recorded(context, nullptr, [&](Compilation* report) {
         return compiled.Run(context, inputs, caller, report);

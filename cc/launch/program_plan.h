@@ -14,6 +14,8 @@ struct ProgramSource {
   CallNode stock_call;
   // Those of earlier plans.
   std::vector<Refusal> refusals;
+  // Whether a plan can be had that runs on the host the ops whose constants keep changing.
+  bool may_move_values = true;
 };
 
 // Runs a function that XLA can take as one program, by the route that cc/launch/router.h chooses.

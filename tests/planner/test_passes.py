@@ -35,7 +35,9 @@ _traced = []  # Callbacks live as long as their functions.
 def question_for(fn, *specs):
     concrete = tf.function(fn, jit_compile=True).get_concrete_function(*specs)
     _traced.append(concrete)
-    return _rehearsal.question_about(private.library_of_graph(concrete.graph))
+    library = private.library_of(tf.compat.as_str(concrete.name))
+    private.note_variables(library, concrete.graph)
+    return _rehearsal.question_about(library)
 
 
 def before(step, fn, *specs):

@@ -4,20 +4,24 @@ For each patch, one test shows that it works, and one that TensorFlow still has 
 """
 
 import inspect
+import re
 
 import numpy as np
 import pytest
 import tensorflow as tf
+from keras.src.saving import saving_lib
+from keras.src.trainers import trainer
 from support import compiled, run_python
+from tensorflow.lite.python import lite
 from tensorflow.python.autograph.impl import conversion
 from tensorflow.python.eager import context, core, execute
 from tensorflow.python.eager.polymorphic_function import (
-    atomic_function,
     concrete_function,
     polymorphic_function,
 )
 from tensorflow.python.framework import ops, registry
 from tensorflow.python.ops import cond_v2
+from tensorflow.python.saved_model import save
 
 import tf_xla_ops as txo
 from tf_xla_ops import _monitor
@@ -99,6 +103,19 @@ def test_fallback_gradients():
         ops._gradient_registry.lookup("NoSuchOp")
 
 
+def test_keras_jit():
+    """test_export.py has the rest, for this patch and the next."""
+    assert "serialize_keras_object(model)" in inspect.getsource(saving_lib._serialize_model_as_json)
+    assert "deserialize_keras_object(" in inspect.getsource(saving_lib._model_from_config)
+    assert "not model_supports_jit(self)" in inspect.getsource(trainer)
+
+
+def test_lite_conversion():
+    source = inspect.getsource(lite)
+    assert "_convert_saved_model(**converter_kwargs)" in source
+    assert len(re.findall(r"_convert_graphdef\(\s+input_data=", source)) == 2
+
+
 def test_quick_calls():
     """test_quick_calls.py has the rest. A shortcut passes these attributes and no others."""
     options = context.context().function_call_options
@@ -109,7 +126,7 @@ def test_quick_calls():
 
 
 def test_saved_plans(tmp_path):
-    assert "def from_func_graph(\n    name" in inspect.getsource(atomic_function)
+    assert "_build_meta_graph(obj, signatures" in inspect.getsource(save.save_and_return_nodes)
     module = tf.Module()
     module.fn = tf.function(tf.linalg.sqrtm, [tf.TensorSpec([2, 2])], jit_compile=True)
     tf.saved_model.save(module, tmp_path)

@@ -10,31 +10,29 @@ FIXTURES = ROOT / "tests" / "fixtures"
 CHECK = """
     import sys
     import tensorflow as tf
-    if sys.argv[2] == "import":
+    if sys.argv[1] == "import":
         import tf_xla_ops
     else:
-        tf.load_op_library(sys.argv[2])
-    model = tf.saved_model.load(sys.argv[1])
-    assert {k: v.numpy().tolist() for k, v in model.arrays([0, 2, 2]).items()} == {
-        "pooled": [[5, 7], [4, 5]], "gradient": [3, 9, 9], "sorted": [[1, 2], [0, 0], [4, 5]],
-        "item": [4, 5], "hits": [[1], [2], [-1]], "words": [0, 20, 20],
-    }
-    model.channel.send(2.0)
-    model.stream()
-    assert model.out.drain().numpy().tolist() == [2, 26, 32]
-    assert ("tf_xla_ops" in sys.modules) == (sys.argv[2] == "import")
+        tf.load_op_library(sys.argv[1])
+    for folder in sys.argv[2:]:
+        model = tf.saved_model.load(folder)
+        assert {k: v.numpy().tolist() for k, v in model.arrays([0, 2, 2]).items()} == {
+            "pooled": [[5, 7], [4, 5]], "gradient": [3, 9, 9], "sorted": [[1, 2], [0, 0], [4, 5]],
+            "item": [4, 5], "hits": [[1], [2], [-1]], "words": [0, 20, 20],
+        }, folder
+        model.channel.send(2.0)
+        model.stream()
+        assert model.out.drain().numpy().tolist() == [2, 26, 32], folder
+    assert ("tf_xla_ops" in sys.modules) == (sys.argv[1] == "import")
 """
 
 
-@pytest.mark.parametrize("fresh", [True, False])
 @pytest.mark.parametrize("how", ["import", "library alone"])
-def test_every_op_survives(fresh, how, tmp_path):
-    if fresh:
-        tf.saved_model.save(Everything(), tmp_path / "model")
-    folders = [tmp_path / "model"] if fresh else sorted(FIXTURES.glob("model-*"))
-    assert folders
-    for folder in folders:
-        run_python(CHECK, folder, how if how == "import" else txo.library_path())
+def test_every_op_survives(how, tmp_path):
+    tf.saved_model.save(Everything(), tmp_path)
+    released = sorted(FIXTURES.glob("model-*"))
+    assert len(released) >= 3
+    run_python(CHECK, how if how == "import" else txo.library_path(), tmp_path, *released)
 
 
 def test_released_watch_logs_open():

@@ -18,7 +18,6 @@ from tensorflow.python.autograph.core import ag_ctx
 from tensorflow.python.autograph.impl import api as autograph_api
 from tensorflow.python.autograph.operators import control_flow
 from tensorflow.python.eager import context, execute
-from tensorflow.python.eager.polymorphic_function import atomic_function
 from tensorflow.python.framework import (
     _pywrap_python_op_gen,
     kernels,
@@ -67,6 +66,12 @@ def generate_wrapper(op: OpDef) -> Callable[..., Any]:
     return functools.partial(module.TxoHidden, name=op.name.lstrip("_"))
 
 
+def add_default_attrs(node: NodeDef) -> None:
+    for attr in find_op(node.op).attr:
+        if attr.name not in node.attr and attr.HasField("default_value"):
+            node.attr[attr.name].CopyFrom(attr.default_value)
+
+
 def run_node(node: NodeDef, inputs: Sequence[tf.Tensor], outputs: int) -> list[tf.Tensor]:
     """Runs one node of a graph eagerly."""
     if node.op == "Const":
@@ -75,14 +80,14 @@ def run_node(node: NodeDef, inputs: Sequence[tf.Tensor], outputs: int) -> list[t
     attrs = [
         item
         for attr in find_op(node.op).attr
-        for item in (attr.name, _python_value(node.attr[attr.name], attr.type))
+        for item in (attr.name, python_value(node.attr[attr.name], attr.type))
     ]
     return list(
         execute.execute(node.op.encode(), outputs, inputs, tuple(attrs), context.context()) or []
     )
 
 
-def _python_value(value: Any, kind: str) -> Any:
+def python_value(value: Any, kind: str) -> Any:
     """An attribute as an eager op takes it."""
     field = {"string": "s", "int": "i", "float": "f", "bool": "b"}
     item_kind = kind.removeprefix("list(").removesuffix(")")
@@ -172,14 +177,6 @@ def flat_inputs(concrete: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> l
     return [*given, *concrete.captured_inputs]
 
 
-def library_of_graph(graph: tf.Graph) -> FunctionDefLibrary:
-    """The function that a graph would become, first, and all that it calls."""
-    function = atomic_function.from_func_graph(f"{graph.name}_{id(graph)}", graph, {})
-    library = library_of(tf.compat.as_str(function.name))
-    note_variables(library, graph)
-    return library
-
-
 def note_variables(library: FunctionDefLibrary, graph: tf.Graph) -> None:
     """A FunctionDef does not say what its graph knows of the variables among its arguments."""
     for arg, tensor in zip(library.function[0].signature.input_arg, graph.inputs, strict=True):
@@ -190,11 +187,18 @@ def note_variables(library: FunctionDefLibrary, graph: tf.Graph) -> None:
             arg.handle_data.add(dtype=entry.dtype, shape=entry.shape)
 
 
-def library_of(name: str) -> FunctionDefLibrary:
+def must_compile(definition: FunctionDef | NodeDef) -> bool:
+    """Whether a function, or a call of one, has `jit_compile=True`."""
+    return bool(definition.attr.get("_XlaMustCompile", AttrValue()).b)
+
+
+def library_of(
+    name: str, find: Callable[[str], FunctionDef] = context.get_function_def
+) -> FunctionDefLibrary:
     """The named function, first, and all that it calls."""
     library, names = FunctionDefLibrary(), [name]
     for function_name in names:
-        library.function.append(context.get_function_def(function_name))
+        library.function.append(find(function_name))
         for node in library.function[-1].node_def:
             callees = [
                 f.name for value in node.attr.values() for f in (value.func, *value.list.func)

@@ -1,21 +1,20 @@
-"""Lets a function that is being saved take its plan along, for programs that load no Python."""
+"""Lets the functions of a model that is being saved take their plans along."""
 
 from collections.abc import Callable
 from typing import Any
 
-import tensorflow as tf
-from tensorflow.python.eager.polymorphic_function import atomic_function
-from tensorflow.python.saved_model import save_context
+from tensorflow.python.saved_model import save
+
+from tf_xla_ops._compat.private import FunctionDefLibrary
 
 
-def install(attach_plan: Callable[[tf.Graph], None]) -> None:
-    """`attach_plan` sees the graph of each compiled function that is made while saving."""
-    make = atomic_function.from_func_graph
+def install(attach_plans: Callable[[FunctionDefLibrary], None]) -> None:
+    """`attach_plans` may change the functions that go into the file, whenever they were traced."""
+    build = save._build_meta_graph
 
-    def from_func_graph(name: Any, graph: tf.Graph, attrs: Any, *args: Any, **kwargs: Any) -> Any:
-        must_compile = (attrs or {}).get("_XlaMustCompile", False)
-        if getattr(must_compile, "b", must_compile) and save_context.in_save_context():
-            attach_plan(graph)
-        return make(name, graph, attrs, *args, **kwargs)
+    def _build_meta_graph(*args: Any, **kwargs: Any) -> Any:
+        meta_graph, *others = build(*args, **kwargs)
+        attach_plans(meta_graph.graph_def.library)
+        return meta_graph, *others
 
-    atomic_function.from_func_graph = from_func_graph
+    save._build_meta_graph = _build_meta_graph

@@ -45,7 +45,7 @@ def launched_by(function: Any) -> Iterator[str]:
             yield _name(concrete)
             continue
         for called in private.library_of(_name(concrete)).function:
-            if called.attr.get("_XlaMustCompile", private.AttrValue()).b:
+            if private.must_compile(called):
                 yield called.signature.name
 
 

@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from tf_xla_ops import settings
-from tf_xla_ops._planner import diagnostics, passes, serialization
+from tf_xla_ops._planner import diagnostics, history, passes, serialization
 from tf_xla_ops._planner.dump import Dump
 from tf_xla_ops._planner.graph import OUTSIDE_ATTR, PART_ATTR, Function
 from tf_xla_ops._planner.message import Answer, Question
@@ -54,6 +54,8 @@ def _only_calls_a_part(function: Function) -> bool:
 
 
 def answer(question: Question) -> Answer:
+    if question.refusals:
+        history.remember(question)
     function, changed = plan(question)
     if not changed:
         return Answer()

@@ -132,9 +132,7 @@ class Node:
         definition = NodeDef(
             op=op, name=name, attr={key: attr_value(v) for key, v in attrs.items()}
         )
-        for attr in private.find_op(op).attr:
-            if attr.name not in attrs and attr.HasField("default_value"):
-                definition.attr[attr.name].CopyFrom(attr.default_value)
+        private.add_default_attrs(definition)
         return cls(
             definition, inputs, shapes=None if shapes is None else list(map(tf.TensorShape, shapes))
         )

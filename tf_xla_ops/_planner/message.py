@@ -69,17 +69,40 @@ class Question:
 
 
 @dataclass(frozen=True)
+class Fallback:
+    """The answer to a refusal of one of these kinds. With no nodes or no inputs, it is for any."""
+
+    kinds: tuple[RefusalKind, ...]
+    answer: Answer
+    nodes: tuple[str, ...] = ()
+    inputs: tuple[int, ...] = ()
+
+    def to_message(self) -> NameAttrList:
+        attrs = {
+            "kinds": AttrValue(list={"s": [kind.value.encode() for kind in self.kinds]}),
+            "answer": AttrValue(s=self.answer.serialize()),
+            "nodes": AttrValue(list={"s": [name.encode() for name in self.nodes]}),
+            "inputs": AttrValue(list={"i": self.inputs}),
+        }
+        return NameAttrList(name="fallback", attr=attrs)
+
+
+@dataclass(frozen=True)
 class Answer:
     functions: FunctionDefLibrary | None = None  # None if there is nothing to change.
     notice: str = ""  # A line for the user's log.
     # To be asked again, with each node's innermost source line outside these folders.
     library_folders: tuple[str, ...] = ()
+    # Only in an answer that is saved. A launch takes the first that fits its refusal.
+    fallbacks: tuple[Fallback, ...] = ()
 
     def serialize(self) -> bytes:
+        functions = self.functions or FunctionDefLibrary()
         attrs = {
             "version": AttrValue(i=VERSION),
-            "functions": AttrValue(s=self.functions.SerializeToString() if self.functions else b""),
+            "functions": AttrValue(s=functions.SerializeToString(deterministic=True)),
+            "fallbacks": AttrValue(list={"func": [f.to_message() for f in self.fallbacks]}),
             "notice": AttrValue(s=self.notice.encode()),
             "library_folders": AttrValue(list={"s": [f.encode() for f in self.library_folders]}),
         }
-        return bytes(NameAttrList(name="answer", attr=attrs).SerializeToString())
+        return bytes(NameAttrList(name="answer", attr=attrs).SerializeToString(deterministic=True))

@@ -3,7 +3,6 @@
 #include "cc/lowering/padding/sized.h"
 #include "cc/lowering/refusal.h"
 #include "cc/lowering/rules/kernel_calls.h"
-#include "cc/runtime/python.h"
 
 namespace txo {
 namespace {
@@ -44,7 +43,7 @@ void CheckShapes(Context& context) {
 void RefuseMuchPadding(Context& context) {
   constexpr int64_t kMostElements = 1 << 18;
   const tf::NodeDef& node = NodeOf(context);
-  if (!node.attr().contains(kMasksAttr) || IsOnAccelerator(node) || !Python()) return;
+  if (!node.attr().contains(kMasksAttr) || IsOnAccelerator(node)) return;
   const tf::Tensor* output =
       context.num_outputs() > 0 ? context.op_kernel_context()->mutable_output(0) : nullptr;
   if (!output || output->NumElements() <= kMostElements ||
