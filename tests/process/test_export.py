@@ -94,7 +94,7 @@ def test_the_library_alone_runs_a_model_as_the_package_does(tmp_path, rng, monke
     batches = {f.__name__: [random_array(rng, [n, 10]) for n in ns] for f, ns in sizes.items()}
     functions = {fn.__name__: compiled_for_rows(fn) for fn in sizes}
     # Only this one has been refused before it is saved. It must keep its first loop compiled.
-    functions["two_loops"](batches["two_loops"][0])
+    expected = {"two_loops": [functions["two_loops"](batches["two_loops"][0])]}
     # These were traced before saving began.
     signatures = {name: fn.get_concrete_function() for name, fn in functions.items()}
     inner = compiled_for_rows(words)
@@ -111,17 +111,14 @@ def test_the_library_alone_runs_a_model_as_the_package_does(tmp_path, rng, monke
 
     report = pickle.loads((tmp_path / "report").read_bytes())
     assert_same(report.pop("session"), 2 * words(tf.fill([1, 10], 2.0)))
-    for (model, name), (results, parts) in report.items():
-        fn = functions[name] if name == "channels_first" else functions[name].python_function
-        assert_same(results, [fn(tf.constant(batch)) for batch in batches[name]])
-        if model == "stock":
-            assert not parts, name
     for name, fn in functions.items():
-        for batch in batches[name] if name not in ("two_loops", "channels_first") else ():
-            fn(batch)
+        expected[name] = expected.get(name) or [fn(batch) for batch in batches[name]]
         with_package = [(part.calls, part.uncompiled) for part in txo.stats(fn).parts[1:]]
         assert report["planned", name][1] == with_package, name
         assert with_package or name == "masked"
+    for (model, name), (results, parts) in report.items():
+        assert_same(results, expected[name])
+        assert model == "planned" or not parts, name
     assert "runs uncompiled" not in log and log.count("runs as in stock XLA") == 1
 
 

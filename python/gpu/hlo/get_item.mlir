@@ -1,5 +1,5 @@
 #loc1 = loc("XLA_Args")
-module @a_inference_get_item__txo_9336029006190474939__.1 attributes {mhlo.cross_program_prefetches = [], mhlo.input_output_alias = [], mhlo.is_dynamic = false, mhlo.use_auto_spmd_partitioning = false} {
+module @get_item attributes {mhlo.cross_program_prefetches = [], mhlo.input_output_alias = [], mhlo.is_dynamic = false, mhlo.use_auto_spmd_partitioning = false} {
   func.func @main(%arg0: tensor<20000x64xf32> loc("XLA_Args"), %arg1: tensor<i32> loc("XLA_Args"), %arg2: tensor<i64> loc("XLA_Args")) -> (tensor<64xf32>, tensor<128xi64>) {
     %c = stablehlo.constant dense<true> : tensor<i1> loc(#loc9)
     %0 = stablehlo.not %c : tensor<i1> loc(#loc9)

@@ -14,7 +14,7 @@
 #loc22 = loc("TxoInplace")
 #loc23 = loc("dummy_file_name":10:0)
 #loc30 = loc(fused[#loc22, #loc23])
-module @a_inference_inplace_update__txo_18445035096515216111__.9 attributes {mhlo.cross_program_prefetches = [], mhlo.input_output_alias = [], mhlo.is_dynamic = false, mhlo.use_auto_spmd_partitioning = false} {
+module @inplace_update attributes {mhlo.cross_program_prefetches = [], mhlo.input_output_alias = [], mhlo.is_dynamic = false, mhlo.use_auto_spmd_partitioning = false} {
   func.func private @minmax_func.2(%arg0: tensor<i1> loc("lhs_value.2"), %arg1: tensor<i32> loc("lhs_index.2"), %arg2: tensor<i1> loc("rhs_value.2"), %arg3: tensor<i32> loc("rhs_index.2")) -> (tensor<i1>, tensor<i32>) {
     %0 = stablehlo.compare GE, %arg0, %arg2 : (tensor<i1>, tensor<i1>) -> tensor<i1> loc(#loc5)
     %1 = stablehlo.select %0, %arg0, %arg2 : tensor<i1>, tensor<i1> loc(#loc6)

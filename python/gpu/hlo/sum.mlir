@@ -10,7 +10,7 @@
 #loc18 = loc("TxoSegmentReduce")
 #loc19 = loc("dummy_file_name":10:0)
 #loc25 = loc(fused[#loc18, #loc19])
-module @a_inference__lambda___txo_15686682886699299303__.7 attributes {mhlo.cross_program_prefetches = [], mhlo.input_output_alias = [], mhlo.is_dynamic = false, mhlo.use_auto_spmd_partitioning = false} {
+module @sum attributes {mhlo.cross_program_prefetches = [], mhlo.input_output_alias = [], mhlo.is_dynamic = false, mhlo.use_auto_spmd_partitioning = false} {
   func.func private @minmax_func.2(%arg0: tensor<i1> loc("lhs_value.2"), %arg1: tensor<i32> loc("lhs_index.2"), %arg2: tensor<i1> loc("rhs_value.2"), %arg3: tensor<i32> loc("rhs_index.2")) -> (tensor<i1>, tensor<i32>) {
     %0 = stablehlo.compare GE, %arg0, %arg2 : (tensor<i1>, tensor<i1>) -> tensor<i1> loc(#loc5)
     %1 = stablehlo.select %0, %arg0, %arg2 : tensor<i1>, tensor<i1> loc(#loc6)

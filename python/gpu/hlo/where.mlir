@@ -8,7 +8,7 @@
 #loc10 = loc("TxoWherePadded")
 #loc11 = loc("dummy_file_name":10:0)
 #loc16 = loc(fused[#loc10, #loc11])
-module @a_inference__lambda___txo_2845262749782760857__.7 attributes {mhlo.cross_program_prefetches = [], mhlo.input_output_alias = [], mhlo.is_dynamic = false, mhlo.use_auto_spmd_partitioning = false} {
+module @where attributes {mhlo.cross_program_prefetches = [], mhlo.input_output_alias = [], mhlo.is_dynamic = false, mhlo.use_auto_spmd_partitioning = false} {
   func.func private @add_S32.2(%arg0: tensor<i32> loc("lhs.2"), %arg1: tensor<i32> loc("rhs.2")) -> tensor<i32> {
     %0 = stablehlo.add %arg0, %arg1 : tensor<i32> loc(#loc3)
     return %0 : tensor<i32> loc(#loc)
