@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from tf_xla_ops import _planner
 from tf_xla_ops._compat import private
-from tf_xla_ops._compat.private import FunctionDef, FunctionDefLibrary
+from tf_xla_ops._compat.private import FunctionDef, FunctionDefLibrary, NodeDef
 from tf_xla_ops._planner import history, serialization
 from tf_xla_ops._planner.graph import DRIVER_ATTR, PART_ATTR, SAVED_ANSWER_ATTR, Function
 from tf_xla_ops._planner.history import Refusals
@@ -19,10 +19,10 @@ from tf_xla_ops._rehearsal import question_about
 
 # Every fallback is a copy of its function, so parts of parts of parts get none.
 _DEEPEST_PART = 2
+_CARRIER = "txo_plan"
 
 
 def attach_plans(library: FunctionDefLibrary) -> None:
-    """A plan goes on a node, as TensorFlow refuses to load a function with an unknown attribute."""
     drop_plans(library)
     by_name = {function.signature.name: function for function in library.function}
     answers = {
@@ -32,7 +32,7 @@ def attach_plans(library: FunctionDefLibrary) -> None:
     }
     for name, answer in answers.items():
         if answer.functions or answer.fallbacks:
-            by_name[name].node_def[-1].attr[SAVED_ANSWER_ATTR].s = answer.serialize()
+            _carrier(by_name[name]).attr[SAVED_ANSWER_ATTR].s = answer.serialize()
 
 
 def drop_plans(library: FunctionDefLibrary) -> None:
@@ -40,6 +40,19 @@ def drop_plans(library: FunctionDefLibrary) -> None:
     for function in library.function:
         for node in function.node_def:
             node.attr.pop(SAVED_ANSWER_ATTR, None)
+
+
+def _carrier(function: FunctionDef) -> NodeDef:
+    """A node to hold the plan, as TensorFlow refuses to load a function with an unknown attribute.
+
+    It is a control output, because a session's optimiser may remove any other node.
+    """
+    for node in function.node_def:
+        if node.name == _CARRIER:
+            return node
+    function.signature.control_output.append(_CARRIER)
+    function.control_ret[_CARRIER] = _CARRIER
+    return function.node_def.add(name=_CARRIER, op="NoOp")
 
 
 def _only_calls_compiled(function: FunctionDef) -> bool:
