@@ -2,7 +2,7 @@
 #ifndef TXO_KERNELS_SIMD_FLOATS_H_
 #define TXO_KERNELS_SIMD_FLOATS_H_
 
-#include "cc/kernels/simd/vector.h"
+#include "cc/kernels/simd/shuffle.h"
 
 // For loops over arrays of vectors, which stay in registers only if every index is a constant. The
 // sanitizers take many times as long to compile the unrolled loops.
@@ -95,22 +95,8 @@ struct AllLanes {
 // Gives `best` if either is a NaN, or if they are equal.
 TXO_INLINE Floats MaxOf(Floats best, Floats value) { return best < value ? value : best; }
 
-template <int Half, int... Lane>
-TXO_INLINE Floats Interleave(Floats a, Floats b, std::integer_sequence<int, Lane...>) {
-  return __builtin_shufflevector(a, b, (Half * kFloats / 2 + Lane / 2 + Lane % 2 * kFloats)...);
-}
-
-// Each round rotates the bits of an element's (row, lane) number by one place.
 TXO_INLINE void TransposeSquare(Floats (&rows)[kFloats]) {
-  constexpr auto kEachLane = std::make_integer_sequence<int, kFloats>();
-  TXO_UNROLLED for (int round = 0; round < __builtin_ctz(kFloats); ++round) {
-    Floats mixed[kFloats];
-    TXO_UNROLLED for (int i = 0; i < kFloats / 2; ++i) {
-      mixed[2 * i] = Interleave<0>(rows[i], rows[i + kFloats / 2], kEachLane);
-      mixed[2 * i + 1] = Interleave<1>(rows[i], rows[i + kFloats / 2], kEachLane);
-    }
-    TXO_UNROLLED for (int i = 0; i < kFloats; ++i) rows[i] = mixed[i];
-  }
+  TransposeVectors<kFloats, kFloats>(rows);
 }
 
 }  // namespace txo::TXO_ISA

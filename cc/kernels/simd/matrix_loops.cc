@@ -50,19 +50,10 @@ struct Loops {
     for (int64_t row = 0; row < from.rows; row += L) {
       for (int64_t column = 0; column < from.columns; column += L) {
         const int64_t i = Smaller(row, from.rows - L), j = Smaller(column, from.columns - L);
-        V square[L], mixed[L];
+        V square[L];
         TXO_UNROLL_VECTORS
         for (int k = 0; k < L; ++k) square[k] = Get(from.data + (i + k) * from.stride + j);
-        TXO_UNROLL_VECTORS
-        for (int round = 0; round < __builtin_ctz(L); ++round) {
-          TXO_UNROLL_VECTORS
-          for (int k = 0; k < L / 2; ++k) {
-            mixed[2 * k] = Shuffle<L, Zip<0>>(square[k], square[k + L / 2]);
-            mixed[2 * k + 1] = Shuffle<L, Zip<1>>(square[k], square[k + L / 2]);
-          }
-          TXO_UNROLL_VECTORS
-          for (int k = 0; k < L; ++k) square[k] = mixed[k];
-        }
+        TransposeVectors<L, L>(square);
         TXO_UNROLL_VECTORS
         for (int k = 0; k < L; ++k) Put(to + (j + k) * stride + i, square[k]);
       }

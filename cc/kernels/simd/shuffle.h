@@ -38,6 +38,23 @@ struct Zip {
   }
 };
 
+// Moves lane i of vector j to place i * R + j, counting through all R vectors. With R = L that
+// transposes a square. Each round rotates the bits of an element's place by one.
+template <int L, int R, typename V>
+TXO_INLINE void TransposeVectors(V* vectors) {
+  TXO_UNROLL_VECTORS
+  for (int round = 0; round < __builtin_ctz(R); ++round) {
+    V zipped[R];
+    TXO_UNROLL_VECTORS
+    for (int i = 0; i < R / 2; ++i) {
+      zipped[2 * i] = Shuffle<L, Zip<0>>(vectors[i], vectors[i + R / 2]);
+      zipped[2 * i + 1] = Shuffle<L, Zip<1>>(vectors[i], vectors[i + R / 2]);
+    }
+    TXO_UNROLL_VECTORS
+    for (int i = 0; i < R; ++i) vectors[i] = zipped[i];
+  }
+}
+
 template <int Bits>
 struct FlipLaneBits {
   static constexpr int Source(int lane, int) { return lane ^ Bits; }

@@ -189,21 +189,6 @@ struct Network {
     }
   }
 
-  // Moves key number i to lane i % L of vector i / L.
-  static TXO_INLINE void Transpose(V* v) {
-    TXO_UNROLL_VECTORS
-    for (int round = 0; round < __builtin_ctz(R); ++round) {
-      V zipped[R];
-      TXO_UNROLL_VECTORS
-      for (int i = 0; i < R / 2; ++i) {
-        zipped[2 * i] = Shuffle<L, Zip<0>>(v[i], v[i + R / 2]);
-        zipped[2 * i + 1] = Shuffle<L, Zip<1>>(v[i], v[i + R / 2]);
-      }
-      TXO_UNROLL_VECTORS
-      for (int i = 0; i < R; ++i) v[i] = zipped[i];
-    }
-  }
-
   // For rows that fill more than half of the vectors.
   __attribute__((noinline)) static void Sort(const Key* from, int64_t rows, int64_t length,
                                              Key* to) {
@@ -213,7 +198,8 @@ struct Network {
       for (int i = 0; i < R; ++i)
         v[i] = i < R / 2 ? LoadRaw<L>(from + i * L) : LoadFirst(from + i * L, length - i * L);
       Merge(v);
-      if constexpr (L > 1) Transpose(v);
+      // Moves key number i to lane i % L of vector i / L.
+      if constexpr (L > 1) TransposeVectors<L, R>(v);
       TXO_UNROLL_VECTORS
       for (int i = 0; i < R; ++i) {
         i < R / 2 ? Store<L>(to + i * L, v[i]) : StoreFirst(to + i * L, length - i * L, v[i]);
