@@ -3,7 +3,6 @@
 With `--quick`, only AddressSanitizer sees the kernels, and only their loops for this CPU.
 """
 
-import importlib.util
 import json
 import os
 import subprocess
@@ -12,13 +11,17 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 
+import tensorflow as tf
+
+import tf_xla_ops as txo
+
 ROOT = Path(__file__).resolve().parents[2]
 SETTINGS = json.loads((ROOT / "cc/build.json").read_text())
-TENSORFLOW = Path(importlib.util.find_spec("tensorflow").origin).parent
+TENSORFLOW = Path(tf.sysconfig.get_lib())
 
 
 QUICK = sys.argv[1:] == ["--quick"]
-BEST = "avx512" if "avx512vl" in Path("/proc/cpuinfo").read_text() else "avx2"
+BEST = txo.raw_ops.TxoInstructionSet().numpy()[0].decode()
 # What `./run` has built, for the code that is not instrumented.
 PLAIN = ROOT / "build" / (ROOT / "tf_xla_ops/built_for.txt").read_text() / "objects"
 
