@@ -208,6 +208,14 @@ def test_every_function_converts_to_tflite(example):
 
 
 @pytest.mark.filterwarnings("ignore:.*tf.lite.Interpreter")
+def test_a_keras_model_converts_to_tflite():
+    pool = keras.layers.Lambda(lambda x: txo.segment_sum(x, [1, 0, 1], 2), output_shape=(1,))
+    model = keras.Sequential([keras.Input((1,), name="x"), pool])
+    converted = tf.lite.TFLiteConverter.from_keras_model(model).convert()
+    assert run_lite(converted, x=np.float32([[1], [2], [3]]))["output_0"].tolist() == [[2], [4]]
+
+
+@pytest.mark.filterwarnings("ignore:.*tf.lite.Interpreter")
 def test_a_frozen_graph_converts_to_tflite():
     fn = tf.function(lambda x: txo.segment_max(x, [1, 0, 1], 2), [tf.TensorSpec([3])])
     model = tf.lite.TFLiteConverter.from_concrete_functions([fn.get_concrete_function()]).convert()

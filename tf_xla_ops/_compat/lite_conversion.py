@@ -1,10 +1,11 @@
 """Gives TFLite's converter stock ops in place of the package's.
 
-Every way to make a converter ends in one of two functions: for a SavedModel, or for a frozen graph.
+Every way to make a converter ends in one of two functions, which read a SavedModel or a graph.
 """
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 from tensorflow.lite.python import lite
@@ -16,13 +17,13 @@ def install(
     stock_folder: Callable[[str], AbstractContextManager[str]],
     stock_graph: Callable[[GraphDef], GraphDef],
 ) -> None:
-    convert_folder, convert_graph = lite._convert_saved_model, lite._convert_graphdef
+    def with_stock_ops(convert: Callable[..., Any], **options: Any) -> Any:
+        if "input_data" in options:
+            options["input_data"] = stock_graph(options["input_data"])
+        if not options.get("saved_model_dir"):
+            return convert(**options)
+        with stock_folder(options["saved_model_dir"]) as folder:
+            return convert(**options | {"saved_model_dir": folder})
 
-    def _convert_saved_model(*, saved_model_dir: str, **options: Any) -> Any:
-        with stock_folder(saved_model_dir) as folder:
-            return convert_folder(saved_model_dir=folder, **options)
-
-    def _convert_graphdef(input_data: GraphDef, **options: Any) -> Any:
-        return convert_graph(input_data=stock_graph(input_data), **options)
-
-    lite._convert_saved_model, lite._convert_graphdef = _convert_saved_model, _convert_graphdef
+    lite._convert_saved_model = partial(with_stock_ops, lite._convert_saved_model)
+    lite._convert_graphdef = partial(with_stock_ops, lite._convert_graphdef)
