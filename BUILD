@@ -81,12 +81,17 @@ genrule(
     cmd = "printf %s > $@" % SETTINGS["target"],
 )
 
-# For `import tf_xla_ops`.
 py_library(
-    name = "python",
+    name = "package",
     srcs = glob(["tf_xla_ops/**/*.py"]),
     data = [":stamp", ":tf_xla_ops/_bridge.so", ":tf_xla_ops/libtf_xla_ops.so"],
     imports = ["."],
+)
+
+# For `import tf_xla_ops`. The package comes first on the path, in case pip has installed it too.
+py_library(
+    name = "python",
+    deps = [":package", "@tf_xla_ops_installed//:packages"],
 )
 
 [cc_test(

@@ -2,7 +2,7 @@
 
 _BUILD = """
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("@rules_python//python:defs.bzl", "py_runtime")
+load("@rules_python//python:defs.bzl", "py_library", "py_runtime")
 load("@rules_python//python:py_runtime_pair.bzl", "py_runtime_pair")
 load(":settings.bzl", "SETTINGS")
 
@@ -25,6 +25,11 @@ cc_library(
     hdrs = glob(["python/**/*.h", "numpy/**/*.h"]),
     includes = ["python", "numpy"],
 )
+
+# rules_python gives each program a virtual environment of its own, without the installed packages.
+SITES = [name for name in SETTINGS["folders"] if name.startswith("site_")]
+
+py_library(name = "packages", data = SITES, imports = SITES)
 
 py_runtime(name = "python3", interpreter_path = SETTINGS["python"], python_version = "PY3")
 
