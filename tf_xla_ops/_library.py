@@ -53,5 +53,5 @@ bridge, trait_table = _load_extension("_bridge"), _load_extension("_traits")
 
 
 def library_path() -> str:
-    """The op library for the installed TensorFlow, to pass to `tf.load_op_library`."""
+    """Returns the path of the op library for this TensorFlow, to pass to `tf.load_op_library`."""
     return str(_folder / _build.OP_LIBRARY)

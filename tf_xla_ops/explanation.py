@@ -32,17 +32,27 @@ class KernelChoice:
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """Print it, or leave it as a notebook cell's value. `hlo` is what XLA is given."""
+    """What `explain` has found. Print it, or leave it as a notebook cell's value.
+
+    Attributes:
+      name: The function's name.
+      parts: How many programs XLA compiles for it.
+      compiled_ops: The name of each op in those programs.
+      host_regions: The groups of ops that run uncompiled, with their reasons and source lines.
+      hlo: The text of the programs, as XLA is given them.
+      refusals: What XLA said of the plans before this one.
+    """
 
     name: str
     parts: int
     compiled_ops: tuple[str, ...]
     host_regions: tuple[HostRegion, ...]
     hlo: str
-    refusals: tuple[str, ...] = ()  # What XLA said of the plans before this one.
+    refusals: tuple[str, ...] = ()
 
     @property
     def kernels(self) -> tuple[KernelChoice, ...]:
+        """The compiled ops that run another kernel than XLA's."""
         # Each op that fuses into a call leaves a copy of that call behind.
         by_node = {node: KernelChoice(*parts) for node, *parts in _CHOICE.findall(self.hlo)}
         return tuple(by_node.values())
@@ -85,9 +95,18 @@ class Explanation:
 
 
 def explain(fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Explanation:
-    """How `fn(*args, **kwargs)` runs under `jit_compile=True`. None of its effects happen.
+    """Shows how a call would run under `jit_compile=True`. None of its effects happen.
 
-    `fn` is a Python function or a `tf.function`. Arguments may be `tf.TensorSpec`s.
+    Args:
+      fn: A Python function, a `tf.function` or a Keras model.
+      *args: The call's arguments. A `tf.TensorSpec` may stand for a tensor.
+      **kwargs: Its keyword arguments.
+
+    Returns:
+      An `Explanation`, to print or to inspect.
+
+    Raises:
+      ValueError: If no plan compiles for these arguments. Errors of tracing `fn` pass through.
     """
     function = tf.function(
         getattr(fn, "python_function", fn), getattr(fn, "input_signature", None), jit_compile=True

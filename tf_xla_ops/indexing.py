@@ -17,10 +17,20 @@ from tf_xla_ops._tensors import (
 def where(
     condition: TensorLike, *, size: TensorLike | None = None, fill_value: TensorLike = -1
 ) -> tf.Tensor:
-    """The int64 coordinates of the non-zero elements, a row each, as `tf.where(condition)`.
+    """Finds the elements that are not zero, as `tf.where(condition)` does.
 
-    With `size`, the result has that many rows, and the spare ones hold `fill_value`. More hits than
-    that raise InvalidArgumentError.
+    Args:
+      condition: An array of bools or numbers.
+      size: The number of rows of the result, which then has a fixed shape. By default, the number
+        of elements found.
+      fill_value: What the rows hold that `size` leaves over.
+
+    Returns:
+      An int64 matrix with a row of coordinates for each element, in row-major order.
+
+    Raises:
+      tf.errors.InvalidArgumentError: If more than `size` elements are found.
+      TypeError: If `size` or `fill_value` is not an integer.
     """
     flags = tf.convert_to_tensor(condition, name="condition")
     if flags.dtype != tf.bool:
@@ -38,28 +48,57 @@ def where(
 
 
 def get_item(data: Nest, index: TensorLike) -> Nest:
-    """`data[index]` for a scalar or [1] index. One out of range raises InvalidArgumentError."""
+    """Takes one row, as `data[index]` does.
+
+    Args:
+      data: An array, or a dict or tuple of arrays that are each indexed.
+      index: An integer, as a scalar or of shape [1].
+
+    Returns:
+      The row of each array, in the structure of `data`.
+
+    Raises:
+      tf.errors.InvalidArgumentError: If `index` is negative or past the last row.
+    """
     position = as_indices(index, "index")
     return map_arrays(lambda array: ops.get_item(array, position), data)
 
 
 def inplace_update(x: Nest, indices: TensorLike, values: Nest) -> Nest:
-    """`x` with row `indices[i]` set to `values[i]`; of repeated indices, the last wins.
+    """Replaces some rows of `x`, which itself never changes.
 
-    `x` itself never changes. Compiled code reuses its buffer where nothing reads it later, and then
-    pays only for the rows. A scalar index takes one row. One out of range raises
-    InvalidArgumentError.
+    Compiled code reuses the buffer of `x` if nothing reads it later, and then pays only for the
+    rows.
+
+    Args:
+      x: An array, or a dict or tuple of arrays.
+      indices: A vector of row numbers, or a scalar for one row. Of repeated ones, the last wins.
+      values: A row for each index, in the structure of `x`.
+
+    Returns:
+      `x` with row `indices[i]` set to `values[i]`.
+
+    Raises:
+      tf.errors.InvalidArgumentError: If an index is negative or past the last row, or if the
+        shapes do not fit.
+      ValueError: If `values` has numbers that the dtype of `x` cannot hold.
     """
     return _change_rows("update", x, indices, values)
 
 
 def inplace_add(x: Nest, indices: TensorLike, values: Nest) -> Nest:
-    """As `inplace_update`, adding each of `values` to its row."""
+    """Adds `values[i]` to row `indices[i]` of `x`, once for each time that an index appears.
+
+    The arguments, the result and the errors are as for `inplace_update`.
+    """
     return _change_rows("add", x, indices, values)
 
 
 def inplace_sub(x: Nest, indices: TensorLike, values: Nest) -> Nest:
-    """As `inplace_update`, subtracting each of `values` from its row."""
+    """Subtracts `values[i]` from row `indices[i]` of `x`, once for each time that an index appears.
+
+    The arguments, the result and the errors are as for `inplace_update`.
+    """
     return _change_rows("sub", x, indices, values)
 
 

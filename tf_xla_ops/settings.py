@@ -29,10 +29,13 @@ class HostRegionError(RuntimeError):
 
 
 def set_strict(enabled: bool) -> None:
-    """Makes automatic host regions raise `HostRegionError`, in functions that have not run yet.
+    """Makes a function raise `HostRegionError` instead of moving an op to the host.
 
-    Prints, checks, callbacks and `outside_compilation` ask for the host, and stay allowed.
-    Nor does a new shape run uncompiled: it is compiled at once.
+    Prints, checks, callbacks and `outside_compilation` ask for the host, and stay allowed. A new
+    shape is compiled at once, and never runs uncompiled.
+
+    Args:
+      enabled: Whether this holds, in all threads, for the functions that have not run yet.
     """
     global _strict
     _strict = enabled

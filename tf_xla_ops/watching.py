@@ -55,7 +55,15 @@ class Difference:
 
 
 def watch(x: Nest, name: str) -> Nest:
-    """Returns `x`. While a `watch_log` is open, also logs a record for each tensor in it."""
+    """Logs a record for each tensor in `x`, while a `watch_log` is open.
+
+    Args:
+      x: An array, or a dict or tuple of arrays.
+      name: The records' name. A tensor in a structure has its path appended, as in "state/rows/0".
+
+    Returns:
+      `x`, with its arrays as tensors. Gradients pass through.
+    """
     tensors = map_arrays(lambda tensor: tensor, x)
     for path, tensor in private.flatten_with_paths(tensors, expand_composites=True):
         label = tf.constant(list("/".join(map(str, (name, *path))).encode()), tf.uint8)
@@ -65,7 +73,15 @@ def watch(x: Nest, name: str) -> Nest:
 
 @contextmanager
 def watch_log(path: LogPath) -> Iterator[None]:
-    """Writes what any thread watches to `path`, a line of JSON each, until the block ends."""
+    """A context manager that logs what any thread watches until its block ends.
+
+    Args:
+      path: The file, which is overwritten. It gets a line of JSON for each record.
+
+    Raises:
+      RuntimeError: If another log is open.
+      OSError: If the file cannot be written.
+    """
     if not _recording.acquire(blocking=False):
         raise RuntimeError("A watch log is open already; only one can record at a time")
     try:
@@ -83,7 +99,17 @@ def watch_log(path: LogPath) -> Iterator[None]:
 
 
 def read_log(path: LogPath) -> Iterator[Record]:
-    """A log's records, in order. A last line that a crash cut short is left out."""
+    """Reads a watch log.
+
+    Args:
+      path: A file that `watch_log` wrote, in this release or an earlier one.
+
+    Yields:
+      Its records, in order. A last line that a crash cut short is left out.
+
+    Raises:
+      ValueError: If the file is no watch log, or if another line is damaged.
+    """
     with open(path, encoding="utf-8-sig", errors="replace") as file:
         lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
         if _parse(next(lines, (0, ""))[1]) not in _HEADERS:
@@ -96,15 +122,33 @@ def read_log(path: LogPath) -> Iterator[Record]:
 
 
 def first_nonfinite(path: LogPath) -> Record | None:
-    """The first record with a NaN or an infinity."""
+    """Finds where a run first had a NaN or an infinity.
+
+    Args:
+      path: A file that `watch_log` wrote.
+
+    Returns:
+      The first record that counts one, or None.
+
+    Raises:
+      ValueError: As `read_log` does.
+    """
     return next((record for record in read_log(path) if record.nans or record.infs), None)
 
 
 def compare_logs(a: LogPath, b: LogPath) -> Difference | None:
-    """The first difference between two logs, or None if they agree.
+    """Finds where two runs part.
 
-    Raises ValueError at a record of version 1 and one of version 2 that only their checksums could
-    tell apart.
+    Args:
+      a: A file that `watch_log` wrote.
+      b: Another.
+
+    Returns:
+      The first difference, or None if the logs agree.
+
+    Raises:
+      ValueError: As `read_log` does, and where records of versions 1 and 2 differ in nothing but
+        their checksums, which cannot be compared.
     """
     for left, right in zip_longest(read_log(a), read_log(b)):
         if left == right:
