@@ -4,6 +4,7 @@ A callable takes NumPy arrays and returns a list of them; see cc/bridge.
 """
 
 import atexit
+import functools
 import itertools
 import re
 import secrets
@@ -11,7 +12,7 @@ import threading
 import traceback
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 import tensorflow as tf
@@ -49,7 +50,7 @@ _callables: dict[int, Callback] = {}
 # A random start keeps a graph from another process from reaching one of our callables.
 _numbers = itertools.count(3 + secrets.randbits(62))
 _exceptions: dict[int, BaseException] = {}
-_MOST_UNCLAIMED_EXCEPTIONS = 256
+_MOST_UNCLAIMED, _MOST_WITH_LOCALS = 64, 2
 _MARK = re.compile(r"\[txo exception (\d+)\]")
 
 
@@ -61,26 +62,12 @@ class StatusError(Exception):
         self.code = code
 
 
-def register(callback: Callback) -> int:
-    """Returns the key for ops to call. It stays until `release`."""
-    key = next(_numbers)
-    _callables[key] = callback
-    return key
-
-
-def release(key: int) -> None:
-    _callables.pop(key, None)
-
-
-def release_with(owner: object, key: int) -> None:
-    # Not at exit: other threads may still be calling.
-    weakref.finalize(owner, release, key).atexit = False
-
-
 def register_weakly(callback: Callback) -> int:
-    """As `register`, for as long as someone else keeps `callback` alive."""
-    key = register(weakref.proxy(callback))
-    release_with(callback, key)
+    """The key for ops to call, for as long as someone else keeps `callback` alive."""
+    key = next(_numbers)
+    _callables[key] = weakref.proxy(callback)
+    # Not at exit: other threads may still be calling.
+    weakref.finalize(callback, _callables.pop, key, None).atexit = False
     return key
 
 
@@ -89,44 +76,60 @@ def contiguous(value: Any) -> np.ndarray:
 
 
 def with_results(
-    function: Callable[..., Any], structure: Any, check: Callable[[Any], list[np.ndarray]]
+    function: Callable[..., Any],
+    structure: Any,
+    check: Callable[[Any], list[np.ndarray]],
+    on_error: Callable[[Exception], Never] | None = None,
 ) -> Callback:
-    """`check` takes longer than a small call, so it sees only results that are not just right."""
-    single = isinstance(structure, tf.TensorSpec)
-    specs: list[Any] = (
-        [structure] if single else list(structure) if type(structure) in (list, tuple) else [None]
+    """A callback that flattens what `function` returns, which should fit the specs in `structure`.
+
+    `check` takes longer than a small call, so it sees only results that are not just right.
+    `on_error` is for `tf.numpy_function`; see cc/bridge/results.h.
+    """
+    return functools.partial(
+        bridge.call_and_flatten, function, _outline(structure), check, on_error
     )
-    if not all(isinstance(spec, tf.TensorSpec) and spec.shape.is_fully_defined() for spec in specs):
-        return lambda *arrays: check(function(*arrays))
-    exact = [(np.ndarray, np.dtype(spec.dtype.as_numpy_dtype), tuple(spec.shape)) for spec in specs]
-    array_type, dtype, shape = exact[0]
 
-    def one(*arrays: np.ndarray) -> list[np.ndarray]:
-        result = function(*arrays)
-        if type(result) is array_type and result.dtype is dtype and result.shape == shape:
-            return [result]
-        return check(result)
 
-    def several(*arrays: np.ndarray) -> list[np.ndarray]:
-        result = function(*arrays)
-        parts = list(result) if type(result) in (list, tuple) else []
-        found = [
-            (type(part), getattr(part, "dtype", None), getattr(part, "shape", None))
-            for part in parts
-        ]
-        return parts if found == exact else check(result)
+def _outline(structure: Any) -> Any:
+    if isinstance(structure, tf.TensorSpec):
+        if structure.dtype not in DTYPES:
+            return None
+        shape = None if structure.shape.rank is None else tuple(structure.shape)
+        return np.dtype(structure.dtype.as_numpy_dtype), shape
+    if isinstance(structure, list | tuple):
+        return [type(structure), *map(_outline, structure)]
+    if type(structure) is dict:
+        return {key: _outline(structure[key]) for key in sorted(structure)}
+    return None
 
-    return one if single else several
+
+def _keep_until_claimed(exception: BaseException) -> int:
+    """TensorFlow may drop an op's error, as `ignore_errors` does, and then nobody claims it."""
+    number = next(_numbers)
+    _exceptions[number] = exception
+    unclaimed = list(_exceptions.items())
+    for stale, _ in unclaimed[:-_MOST_UNCLAIMED]:
+        _exceptions.pop(stale, None)
+    # Frames hold the callback's arrays. A traceback needs them only for a debugger.
+    for _, older in unclaimed[-_MOST_WITH_LOCALS - 1 : -_MOST_WITH_LOCALS]:
+        _clear_frames(older, set())
+    return number
+
+
+def _clear_frames(exception: BaseException | None, seen: set[int]) -> None:
+    if exception is not None and id(exception) not in seen:
+        seen.add(id(exception))
+        traceback.clear_frames(exception.__traceback__)
+        _clear_frames(exception.__cause__, seen)
+        _clear_frames(exception.__context__, seen)
 
 
 def _describe(exception: BaseException) -> tuple[int, bytes]:
     if isinstance(exception, StatusError):
         code, text = exception.code, str(exception)
     else:
-        number = next(_numbers)
-        _exceptions[number] = exception
-        for stale in list(_exceptions)[:-_MOST_UNCLAIMED_EXCEPTIONS]:
-            _exceptions.pop(stale, None)
+        number = _keep_until_claimed(exception)
         code = tf.errors.UNKNOWN
         text = f"{''.join(traceback.format_exception(exception))}[txo exception {number}]"
     return code, text.replace("\0", " ").encode(errors="replace")
@@ -138,8 +141,18 @@ def claim_exception(message: str) -> BaseException | None:
     return _exceptions.pop(int(marks[-1]), None) if marks else None
 
 
+class _Shutdown:
+    """Python frees its exit handlers after the last has run, and any may still need callbacks."""
+
+    def __call__(self) -> None:
+        pass
+
+    def __del__(self) -> None:
+        bridge.shutdown()
+
+
 def install(planner: Callback, log: Callback, monitor: Callback) -> None:
     _callables.update({_PLANNER_KEY: planner, _LOG_KEY: log, _MONITOR_KEY: monitor})
     dtypes = {dtype.name: np.dtype(dtype.as_numpy_dtype) for dtype in DTYPES}
     bridge.install(_callables, _describe, dtypes, threading.main_thread().ident)
-    atexit.register(bridge.shutdown)
+    atexit.register(_Shutdown())

@@ -1,15 +1,16 @@
 """What channels and feeds share: a queue in the op library, and its ways into a function."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import tensorflow as tf
 
 from tf_xla_ops import _feed_loop
-from tf_xla_ops._compat import autograph_rules, resources
-from tf_xla_ops._library import ops
+from tf_xla_ops._compat import autograph_rules, datasets, resources
+from tf_xla_ops._library import bridge, ops
 from tf_xla_ops._signature import Signature
 from tf_xla_ops._tensors import Nest
 
@@ -78,17 +79,29 @@ class Endpoint(resources.Resource):
                 f"In a tf.function, loop over {self._label} with a plain `for` statement, "
                 "or `for ... in enumerate(...)`, and with AutoGraph on"
             )
-        while self._wait_for_signature():
-            received, tensors = self.try_receive()
-            if not received:
-                return
-            yield self.signature.pack(tensors)
+        try:
+            while self._wait_for_signature():
+                # Ctrl-C would otherwise strike most often between the queue and the loop's body.
+                bridge.set_in_turn(True)
+                received, tensors = self.try_receive()
+                if not received:
+                    return
+                yield self.signature.pack(tensors)
+        finally:
+            bridge.set_in_turn(False)
 
     def __repr__(self) -> str:
         return f"<{self._label}>"
 
     def argument_type(self) -> _EndpointType:
         return _EndpointType(self)
+
+    def handle_for_saved_function(self, spec: Nest) -> tf.Tensor | None:
+        saved, known = None if spec is None else Signature(spec, self._label), self._known.signature
+        if len(self.handles()) != 1 or (saved and known and not saved.may_fit(known)):
+            return None
+        self._known.signature = known or saved
+        return self.handles()[0]
 
     def create(self) -> tf.Tensor:
         return ops.txo_channel(**self._attrs, anonymous=tf.executing_eagerly())
@@ -117,6 +130,14 @@ class Endpoint(resources.Resource):
     def is_known_to_be_empty(self) -> bool:
         return False
 
+    def last_turn(self, with_collectives: bool) -> Self | None:
+        """An endpoint that a loop goes on with when this one has ended."""
+        return None
+
+    def kind(self) -> Hashable:
+        """What a trace depends on, beside the signature."""
+        return type(self)
+
     def handles(self) -> list[tf.Tensor]:
         return [self.resource_handle]
 
@@ -140,23 +161,67 @@ class Endpoint(resources.Resource):
         ops.txo_send(self._handle(), self.signature.tensors_of(value))
 
     def _receive(self) -> Nest:
-        return self.signature.pack(self.try_receive(need="value")[1])
+        _, tensors = self.try_receive(need="value")
+        return self.signature.pack(tensors)
 
     def _drain(self) -> Nest:
-        stacks = ops.txo_drain(self._handle(), self.signature.dtypes, self._receive_shapes())
-        return self.signature.pack(stacks)
+        if not _can_be_stacked(self.signature):
+            raise TypeError(f"Cannot stack the values of {self._label}; take them one at a time")
+        # The components of a ragged tensor cannot be stacked, so those come one by one.
+        signature, outputs = self.signature, []
+        shapes = iter(self._receive_shapes())
+        for leaf in signature.leaves:
+            for spec in tf.nest.flatten(leaf, expand_composites=True):
+                shape = next(shapes)
+                outputs.append((spec.dtype, shape) if spec is leaf else None)
+        stacks = iter(
+            ops.txo_drain(
+                self._handle(),
+                [tf.string if output is None else output[0] for output in outputs],
+                [[] if output is None else output[1] for output in outputs],
+                [i for i, output in enumerate(outputs) if output is None],
+            )
+        )
+        leaves = [_stacked(leaf, stacks) for leaf in signature.leaves]
+        return tf.nest.pack_sequence_as(signature.structure, leaves)
 
     def _as_functions(self, send: str | None, receive: str) -> dict[str, Any]:
         """This object's methods for a SavedModel."""
         functions = {"close": tf.function(lambda: self.close(), input_signature=[])}
         if self._known.signature is not None:
             functions[receive] = tf.function(lambda: self._receive(), input_signature=[])
-            functions["drain"] = tf.function(lambda: self._drain(), input_signature=[])
+            if _can_be_stacked(self.signature):
+                functions["drain"] = tf.function(lambda: self._drain(), input_signature=[])
             if send:
                 functions[send] = tf.function(
                     lambda value: self._send(value), input_signature=[self.spec]
                 )
         return functions
+
+
+def _can_be_stacked(signature: Signature) -> bool:
+    return tf.variant not in signature.dtypes and all(map(datasets.can_batch, signature.leaves))
+
+
+def _stacked(leaf: tf.TypeSpec, stacks: Iterator[tf.Tensor]) -> Any:
+    """All drained values of `leaf`, from as many of TxoDrain's results as it has components."""
+    if isinstance(leaf, tf.TensorSpec):
+        return next(stacks)
+    one = Signature(leaf, "a drained value")
+    if not one.specs:
+        return None
+
+    def parse(texts: list[tf.Tensor]) -> Any:
+        tensors = map(tf.io.parse_tensor, texts, one.dtypes, strict=True)
+        return one.pack(list(map(tf.ensure_shape, tensors, one.shapes, strict=True)))
+
+    texts = [next(stacks) for _ in one.specs]
+    stack = partial(tf.map_fn, parse, texts, fn_output_signature=leaf)
+    if not isinstance(leaf, tf.SparseTensorSpec) or leaf.shape.rank is None:
+        return stack()
+    # TensorFlow cannot stack no sparse tensors.
+    batches = tf.SparseTensorSpec([None, *leaf.shape], leaf.dtype)
+    return tf.cond(tf.size(texts[0]) > 0, stack, lambda: datasets.empty_batch(batches))
 
 
 class _EndpointType(resources.ResourceType):
@@ -166,7 +231,7 @@ class _EndpointType(resources.ResourceType):
         count = len(endpoint.handles())
         super().__init__(count)
         self._model = endpoint.stand_in([None] * count)
-        self._kind = (type(endpoint), count)
+        self._kind = endpoint.kind()
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, _EndpointType) or other._kind != self._kind:
@@ -191,6 +256,9 @@ class _EndpointType(resources.ResourceType):
 
     def is_settled(self) -> bool:
         return self._model._known.signature is not None
+
+    def saved_spec(self) -> Nest:
+        return self._model.spec
 
     def handles_of(self, value: Endpoint) -> list[tf.Tensor]:
         # The trace has seen what this function sends, and a new outfeed has not.

@@ -37,6 +37,7 @@ def for_stmt(
 
     # Each turn ends by receiving the next value, unless the loop would stop and lose it.
     turn = tf.constant(0, tf.int64)
+    with_collectives = False
 
     def wanted() -> tf.Tensor:
         limit = options.get("maximum_iterations")
@@ -58,11 +59,13 @@ def for_stmt(
         private.while_stmt(lambda: received, step, get_all, set_all, all_names, dict(options))
 
     def one_value() -> None:
-        nonlocal turn, received, tensors
+        nonlocal turn, received, tensors, with_collectives
         value = feed.signature.pack(tensors)
         body((turn + source.start, value) if isinstance(source, Enumerated) else value)
+        ops = private.op_types_in(tf.compat.v1.get_default_graph())
+        with_collectives = any(op.startswith("Collective") for op in ops)
         turn += 1
-        received, tensors = feed.try_receive(wanted(), like=() if static else tensors)
+        received, tensors = feed.try_receive(wanted(), like=tensors if in_runs else ())
 
     def values_of_one_shape() -> None:
         # XLA needs fixed shapes, so a run of equal ones is one compiled loop, and only a change of
@@ -71,8 +74,16 @@ def for_stmt(
         loop(one_value)
         received, tensors = feed.try_receive(wanted())
 
-    static = all(tensor.shape.is_fully_defined() for tensor in tensors)
-    loop(one_value if static else values_of_one_shape)
+    # Strings keep the loop on the host anyway, and ragged values seldom come in runs of one shape.
+    in_runs = (
+        feed.signature.is_dense
+        and all(tensor.dtype.is_numeric or tensor.dtype.is_bool for tensor in tensors)
+        and not all(tensor.shape.is_fully_defined() for tensor in tensors)
+    )
+    loop(values_of_one_shape if in_runs else one_value)
+    if (feed := feed.last_turn(with_collectives)) is not None:
+        received, tensors = feed.try_receive(wanted())
+        loop(values_of_one_shape if in_runs else one_value)
 
 
 autograph_rules.overload_for_loop(Enumerated, for_stmt, Enumerated)

@@ -30,6 +30,7 @@ from tf_xla_ops._compat import (
     lite_conversion,
     private,
     quick_calls,
+    saved_arguments,
     saved_plans,
     trace_reports,
     variable_creation,
@@ -65,6 +66,7 @@ def _patch_tensorflow() -> None:
     saved_plans.install(_saving.attach_plans)
     lite_conversion.install(export.stock_folder, export.stock_graph)
     keras_jit.install()
+    saved_arguments.install()
     compiler_ir.install(_rehearsal.compiler_ir)
 
 

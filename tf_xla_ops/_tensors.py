@@ -84,20 +84,34 @@ def _holds_tensors(value: Any) -> bool:
 def map_arrays(function: Callable[..., Any], nest: Nest, *others: Nest) -> Nest:
     """Applies `function` to each array in `nest`, as a tensor, and to its place in `others`.
 
-    Dicts and tuples are structure. So is a list, unless it holds nothing but plain numbers.
+    Dicts and tuples are structure. So is a list, unless it holds nothing but plain values.
     """
     if isinstance(nest, tf.Tensor):
         return function(nest, *others)
-    outline = private.outline(nest, is_leaf=_is_list_of_numbers)
+    outline = private.outline(nest, is_leaf=_is_list_of_plain_values)
     columns = [private.flatten_up_to(outline, n, check_types=False) for n in (nest, *others)]
     results = [function(_as_tensor(first), *rest) for first, *rest in zip(*columns, strict=True)]
     return tf.nest.pack_sequence_as(outline, results)
 
 
-def _is_list_of_numbers(value: Any) -> bool:
-    if not isinstance(value, list):
-        return False
-    return all(isinstance(item, Number | np.bool_) or _is_list_of_numbers(item) for item in value)
+def as_elements(nest: Nest) -> Nest:
+    """`nest` with its arrays as tensors. What else a dataset may yield stays as it is."""
+    if isinstance(nest, tf.Tensor):
+        return nest
+    outline = private.outline(nest, is_leaf=_is_list_of_plain_values)
+    leaves = private.flatten_up_to(outline, nest, check_types=False)
+    tensors = [
+        leaf if leaf is None or private.has_components(leaf) else tf.convert_to_tensor(leaf)
+        for leaf in leaves
+    ]
+    return tf.nest.pack_sequence_as(outline, tensors)
+
+
+def _is_list_of_plain_values(value: Any) -> bool:
+    return isinstance(value, list) and all(
+        isinstance(item, Number | np.bool_ | str | bytes) or _is_list_of_plain_values(item)
+        for item in value
+    )
 
 
 def _as_tensor(value: Any) -> Any:

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tf_xla_ops._endpoint import Endpoint
 from tf_xla_ops._library import ops
 from tf_xla_ops._signature import Signature
-from tf_xla_ops._tensors import Nest, map_arrays
+from tf_xla_ops._tensors import Nest, as_elements
 
 
 class Channel(Endpoint):
@@ -71,8 +71,8 @@ class Outfeed(Endpoint):
 
     def enqueue(self, value: Nest) -> None:
         """Sends a copy of `value`."""
-        tensors = map_arrays(lambda tensor: tensor, value)
-        signature = Signature(tf.nest.map_structure(tf.type_spec_from_value, tensors), self._label)
+        tensors = as_elements(value)
+        signature = Signature.of(tensors, self._label)
         if not signature.specs:
             raise ValueError("The value holds no tensor")
         self._known.signature = (

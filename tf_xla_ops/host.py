@@ -11,8 +11,8 @@ from tf_xla_ops import _callbacks
 from tf_xla_ops._compat import private
 from tf_xla_ops._library import ops
 from tf_xla_ops._planner.graph import OUTSIDE_ATTR
-from tf_xla_ops._signature import Signature
-from tf_xla_ops._tensors import Nest, map_arrays
+from tf_xla_ops._signature import Signature, packer
+from tf_xla_ops._tensors import Nest, as_elements
 
 tf.no_gradient("TxoHostCompute")
 tf.no_gradient("TxoPureHostCompute")
@@ -42,21 +42,23 @@ def host_compute(
     """
     if not callable(fn):
         raise TypeError(f"fn must be callable, but it is {fn!r}")
-    arguments = tuple(map_arrays(lambda tensor: tensor, arg) for arg in args)
-    specs = tf.nest.map_structure(tf.type_spec_from_value, arguments)
     name = f"The callback {getattr(fn, '__name__', type(fn).__name__)}"
-    Signature(specs, name)
+    arguments = tuple(map(as_elements, args))
+    given = Signature.of(arguments, name)
+    given.require_numpy()
+    specs = given.structure
     structure = (
         _result_specs(output_signature, specs) if callable(output_signature) else output_signature
     )
     results = Signature(() if structure is None else structure, name)
+    results.require_numpy()
 
     def call(*tensors: tf.Tensor) -> list[tf.Tensor]:
         return _call(_flat_callback(fn, specs, results), tensors, results, pure)
 
     if gradient is not None and results.specs:
         call = _with_gradient(call, gradient, specs, results, pure)
-    outputs = call(*tf.nest.flatten(arguments, expand_composites=True))
+    outputs = call(*given.tensors_of(arguments))
     return None if structure is None else results.pack(outputs)
 
 
@@ -100,9 +102,10 @@ def _flat_callback(
     if all(isinstance(spec, tf.TensorSpec) for spec in specs):
         call = fn
     else:
+        pack = packer(specs)
 
         def call(*arrays: np.ndarray) -> Any:
-            return fn(*tf.nest.pack_sequence_as(specs, arrays, expand_composites=True))
+            return fn(*pack(iter(arrays)))
 
     if not results.specs:
 

@@ -1,36 +1,43 @@
 """Feeding compiled code from a dataset or an iterable."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
 
-from tf_xla_ops import _callbacks
-from tf_xla_ops._compat import private
+from tf_xla_ops import _callbacks, _shared_order
+from tf_xla_ops._compat import datasets, private
 from tf_xla_ops._endpoint import Endpoint
 from tf_xla_ops._library import ops
 from tf_xla_ops._signature import Signature
-from tf_xla_ops._tensors import Nest, map_arrays
+from tf_xla_ops._tensors import Nest, as_elements
 
 _LABEL = "an infeed"
 
 
 class Infeed(Endpoint):
-    """Reads ahead from `dataset` on a thread of its own.
+    """A queue that a thread of its own fills from `dataset`.
 
-    `for batch in feed` ends with the data, compiled or not. The source's error is raised after the
-    elements before it.
+    `for batch in feed` ends with the data, compiled or not. If the source fails, its error is
+    raised after the elements before it.
 
     Args:
-      dataset: A `tf.data.Dataset`, or any iterable of nests of arrays.
+      dataset: A `tf.data.Dataset`, or any iterable of nests of arrays. Elements may hold strings,
+        and ragged, sparse and other composite tensors.
       prefetch: The most elements that are read ahead.
-      spec: For an iterable, a nest of `tf.TensorSpec` for one element. By default it is that of all
-        elements of a list, or of the first of any other iterable, which is then read at once.
-      timeout: Seconds after which a wait raises DeadlineExceededError.
-      strategy: Gives each replica of this `tf.distribute.Strategy` a feed of its own, with every
-        n-th element of `dataset`. A replica's `dequeue` reads from that.
+      spec: A nest of `tf.TensorSpec` or other type specs for one element. By default it is that of
+        the dataset, of all elements of a list, or of the first element of any other iterable,
+        which is then read at once.
+      timeout: Seconds after which a wait raises DeadlineExceededError. None waits for ever.
+      strategy: A `tf.distribute.Strategy`, to whose replicas the elements are dealt in turn. Each
+        replica reads its own inside `strategy.run`. With several workers, all must make the feed.
+
+    Raises:
+      TypeError: `spec` has another structure or dtype than the dataset, or `strategy` is given
+        with a source that is no `tf.data.Dataset`.
+      ValueError: `spec` has other shapes than the dataset, or an option is out of range.
     """
 
     def __init__(
@@ -44,51 +51,89 @@ class Infeed(Endpoint):
     ) -> None:
         if prefetch is None or int(prefetch) != prefetch or prefetch < 1:
             raise ValueError(f"prefetch must be a positive integer, not {prefetch!r}")
-        self._dataset = dataset if isinstance(dataset, tf.data.Dataset) else None
-        if strategy is not None and self._dataset is None:
-            raise TypeError("Only a tf.data.Dataset can be sharded over replicas")
-        elements: Iterator[Nest] = iter(())
+        self._dataset: tf.data.Dataset | None = None
+        self._reader: _Reader | None = None
         signature: Signature | None
-        if self._dataset is not None:
-            signature = Signature(self._dataset.element_spec if spec is None else spec, _LABEL)
-        elif spec is not None:
-            signature, elements = Signature(spec, _LABEL), iter(dataset)
+        if isinstance(dataset, tf.data.Dataset):
+            signature = Signature(dataset.element_spec if spec is None else spec, _LABEL)
+        elif strategy is not None:
+            raise TypeError("Only a tf.data.Dataset can be dealt to replicas")
         else:
-            signature, elements = _inspect(dataset)
+            self._reader = _Reader(dataset, spec)
+            signature = self._reader.signature
         super().__init__(_LABEL, signature, prefetch, timeout)
 
-        self._replicas: list[Infeed] = []
+        # With a strategy: a queue for each replica of this worker, and maybe one for its leftover.
+        self._shares: tuple[tf.Tensor, ...] = ()
+        self._leftovers: tuple[tf.Tensor, ...] = ()
         with tf.init_scope():
-            if strategy is not None:
-                self._replicas = _shards(self._dataset, strategy, prefetch, timeout)
-            elif self._dataset is not None:
-                self.initialize()
+            if self._reader is not None:
+                ops.txo_pump_python(self.resource_handle, _callbacks.register_weakly(self._reader))
+            elif strategy is not None:
+                self._deal(dataset, strategy, check=spec is not None)
             else:
-                self._pump(elements)
+                self._dataset = _as_tensors(dataset, self.signature, check=spec is not None)
+                self.initialize()
 
     def dequeue(self) -> Nest:
-        """The next element. Raises OutOfRangeError after the last."""
+        """Takes the next element, and waits for it if need be.
+
+        Returns:
+          The element, in the structure of `spec`.
+
+        Raises:
+          tf.errors.OutOfRangeError: The last element has been taken.
+          tf.errors.DeadlineExceededError: `timeout` has passed.
+          RuntimeError: The feed has a strategy, and this is outside `strategy.run`.
+        """
         if self.is_known_to_be_empty():
             raise tf.errors.OutOfRangeError(
                 None, None, "No value is left in an infeed of no elements"
             )
         return self._receive()
 
+    def leftovers(self) -> list[Nest]:
+        """Takes the last elements of a feed with a strategy, if they were too few to go round.
+
+        Call it eagerly, after the replicas have reached the end of the feed.
+
+        Returns:
+          The elements that were left for this worker's replicas, at most one for each.
+        """
+        if not tf.executing_eagerly():
+            raise TypeError("Infeed.leftovers cannot be called in a tf.function")
+        queues = [self._reading(handle) for handle in self._leftovers]
+        return [element for queue in queues for element in queue]
+
     def close(self) -> None:
         """Stops reading. Elements that were read ahead can still be dequeued."""
-        for feed in self._replicas or [self]:
-            Endpoint.close(feed)
+        for handle in self.handles():
+            ops.txo_close(handle)
+        if self._reader is not None and tf.executing_eagerly():
+            self._reader.stop()
 
     def is_known_to_be_empty(self) -> bool:
         return self._known.signature is None
 
+    def last_turn(self, with_collectives: bool) -> Self | None:
+        if not self._leftovers:
+            return None
+        if not with_collectives:
+            return self._reading(self._of_this_replica(self._leftovers))
+        tf.get_logger().warning(
+            "tf_xla_ops: this loop over an infeed waits for other replicas, so it ends when the "
+            "elements no longer go round. Infeed.leftovers() then has the rest. Batches of unknown "
+            "size, as from dataset.batch(n), leave no rest."
+        )
+        return None
+
     def initialize(self) -> None:
-        if self._dataset is None or self._replicas:
+        if self._dataset is None:
             raise ValueError(
                 "Only an infeed from a tf.data.Dataset, without a strategy, can be saved: "
                 "a SavedModel cannot hold a Python iterable"
             )
-        ops.txo_pump_dataset(self.resource_handle, private.dataset_handle(self._dataset))
+        ops.txo_pump_dataset(self.resource_handle, datasets.handle_of(self._dataset))
 
     def saved_children(self) -> dict[str, Any]:
         return (
@@ -97,72 +142,99 @@ class Infeed(Endpoint):
             else {}
         )
 
+    def kind(self) -> Hashable:
+        return Infeed, len(self._shares), len(self._leftovers)
+
     def handles(self) -> list[tf.Tensor]:
-        return [feed.resource_handle for feed in self._replicas or [self]]
+        # A function that captures the handle may outlive this object, and still needs the source.
+        if self._reader is not None and not tf.executing_eagerly():
+            private.notes_on(private.outermost_function())[self._reader] = None
+        return [*self._shares, *self._leftovers] or [self.resource_handle]
 
     def stand_in(self, handles: Sequence[tf.Tensor | None]) -> Self:
         other = super().stand_in(handles)
-        other._dataset = None
-        other._replicas = [
-            feed.stand_in([h]) for feed, h in zip(self._replicas, handles, strict=False)
-        ]
+        other._dataset = other._reader = None
+        if count := len(self._shares):
+            other._shares, other._leftovers = tuple(handles[:count]), tuple(handles[count:])
+        return other
+
+    def _reading(self, handle: tf.Tensor) -> Self:
+        """A feed without a strategy, of one of this one's queues."""
+        other = self.stand_in([handle])
+        other._shares = ()
         return other
 
     def _handle(self) -> tf.Tensor:
-        if not self._replicas:
-            return self.resource_handle
+        return self._of_this_replica(self._shares) if self._shares else self.handles()[0]
+
+    def _of_this_replica(self, handles: Sequence[tf.Tensor]) -> tf.Tensor:
         replica = tf.distribute.get_replica_context() if tf.distribute.has_strategy() else None
         if replica is None:
             raise RuntimeError("An infeed with a strategy can only be read inside strategy.run")
-        number = int(tf.get_static_value(replica.replica_id_in_sync_group))
-        return self._replicas[number % len(self._replicas)].resource_handle
+        return handles[int(tf.get_static_value(replica.replica_id_in_sync_group)) % len(handles)]
 
     def _wait_for_signature(self) -> bool:
         return not self.is_known_to_be_empty()
 
-    def _pump(self, elements: Iterator[Nest]) -> None:
-        signature, end = self._known.signature, object()
-
-        def read() -> list[np.ndarray]:
-            element = next(elements, end)
-            if element is end or signature is None:
-                return []
-            try:
-                return signature.arrays_of(element, narrow=True)
-            except ValueError as error:
-                raise ValueError(
-                    f"{error}. If shapes vary, give spec= with None for those sizes"
-                ) from None
-
-        key = _callbacks.register(read)
-        # Functions that capture the handle may outlive this object.
-        _callbacks.release_with(self.resource_handle, key)
-        ops.txo_pump_python(self.resource_handle, key)
-
-
-def _inspect(iterable: Iterable[Nest]) -> tuple[Signature | None, Iterator[Nest]]:
-    """The elements' signature, which is None if there are none, and all elements."""
-    elements = iter(iterable)
-    seen = list(
-        elements
-        if isinstance(iterable, Sequence) and not isinstance(iterable, range)
-        else itertools.islice(elements, 1)
-    )
-    signature = None
-    for element in seen:
-        with tf.init_scope():
-            found = Signature(map_arrays(tf.type_spec_from_value, element), _LABEL)
-        signature = found if signature is None else signature.merged(found)
-    return signature, itertools.chain(seen, elements)
+    def _deal(
+        self, dataset: tf.data.Dataset, strategy: tf.distribute.Strategy, check: bool
+    ) -> None:
+        ids = strategy.run(lambda: tf.distribute.get_replica_context().replica_id_in_sync_group)
+        numbers = [int(number) for number in strategy.experimental_local_results(ids)]
+        count = strategy.num_replicas_in_sync
+        if len(numbers) < count:
+            dataset = _shared_order.in_one_order(dataset, strategy)
+        empty = datasets.empty_batch(self.spec)
+        with tf.device("CPU"):
+            self._shares = tuple(self.create() for _ in numbers)
+            leftovers = tuple(self.create() for _ in numbers)
+            self._leftovers = leftovers if empty is None and count > 1 else ()
+            ops.txo_deal_dataset(
+                datasets.handle_of(_as_tensors(dataset, self.signature, check)),
+                self._shares,
+                leftovers,
+                [] if empty is None else self.signature.tensors_of(empty),
+                numbers,
+                count,
+            )
 
 
-def _shards(
-    dataset: tf.data.Dataset, strategy: tf.distribute.Strategy, prefetch: int, timeout: float | None
-) -> list[Infeed]:
-    """The feeds of this worker's replicas."""
-    numbers = strategy.run(lambda: tf.distribute.get_replica_context().replica_id_in_sync_group)
-    local = [int(number) for number in strategy.experimental_local_results(numbers)]
-    return [
-        Infeed(dataset.shard(strategy.num_replicas_in_sync, n), prefetch, timeout=timeout)
-        for n in local
-    ]
+def _as_tensors(dataset: tf.data.Dataset, signature: Signature, check: bool) -> tf.data.Dataset:
+    """A dataset holds a ragged or sparse tensor as one variant, and a queue as its components."""
+    if signature.is_dense and not check:
+        return dataset
+    # `map` would pass the parts of a tuple as arguments, and so drop the names of its fields.
+    return tf.data.Dataset.zip((dataset,)).map(lambda element: tuple(signature.tensors_of(element)))
+
+
+class _Reader:
+    """The callback that gives the next element of an iterable, as a list of arrays."""
+
+    def __init__(self, iterable: Iterable[Nest], spec: Nest) -> None:
+        self._elements: Iterator[Nest] = iter(iterable)
+        self.signature = None if spec is None else Signature(spec, _LABEL)
+        if spec is None:
+            is_list = isinstance(iterable, Sequence) and not isinstance(iterable, range)
+            seen = list(itertools.islice(self._elements, None if is_list else 1))
+            for element in seen:
+                with tf.init_scope():
+                    found = Signature.of(as_elements(element), _LABEL)
+                self.signature = found if self.signature is None else self.signature.merged(found)
+            self._elements = itertools.chain(seen, self._elements)
+        if self.signature is not None:
+            self.signature.require_numpy()
+
+    def __call__(self) -> list[np.ndarray]:
+        element = next(self._elements, self)
+        if element is self or self.signature is None:
+            return []
+        try:
+            return self.signature.arrays_of(element, narrow=True)
+        except ValueError as error:
+            raise ValueError(
+                f"{error}. If shapes vary, give spec= with None for those sizes"
+            ) from None
+
+    def stop(self) -> None:
+        """Lets go of the iterable, so that a generator ends now."""
+        self._elements = iter(())

@@ -1,11 +1,4 @@
 // The Python extension through which the op library calls Python. See tf_xla_ops/_callbacks.py.
-#define PY_SSIZE_T_CLEAN
-#define NPY_NO_DEPRECATED_API NPY_1_23_API_VERSION
-#include <Python.h>
-#include <numpy/arrayobject.h>
-#include <unistd.h>
-
-#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <csignal>
@@ -15,17 +8,18 @@
 #include <xmmintrin.h>
 #endif
 
+#define TXO_IMPORTS_NUMPY
+#include "cc/bridge/arrays.h"
+#include "cc/bridge/results.h"
 #include "cc/runtime/python.h"
 #include "cc/runtime/queue/channel.h"
 
 namespace txo {
 namespace {
 
-constexpr size_t kDTypeCount = std::size(kDTypeNames);
-
 PyObject* callables;  // By key.
 PyObject* describe_exception;
-PyArray_Descr* descriptors[kDTypeCount];
+PyObject *get_signal_handler, *default_signal_handler, *sigint;
 unsigned long main_thread;
 
 std::atomic<bool> exiting = false;
@@ -53,35 +47,13 @@ Error TakeException() {
 PyObject* NewArguments(const std::vector<Array>& args) {
   PyObject* arguments = PyTuple_New(args.size());
   for (size_t i = 0; arguments && i < args.size(); ++i) {
-    PyArray_Descr* descriptor = descriptors[static_cast<int>(args[i].dtype)];
-    Py_INCREF(descriptor);
-    PyObject* array = PyArray_Empty(args[i].shape.size(), args[i].shape.data(), descriptor, 0);
-    if (!array) {
+    if (PyObject* array = NewCopyOf(args[i])) {
+      PyTuple_SET_ITEM(arguments, i, array);
+    } else {
       Py_CLEAR(arguments);
-      break;
     }
-    CopyBytes(PyArray_DATA(reinterpret_cast<PyArrayObject*>(array)), args[i].data, args[i].bytes());
-    PyTuple_SET_ITEM(arguments, i, array);
   }
   return arguments;
-}
-
-Array ViewOf(PyObject* object) {
-  auto* array = reinterpret_cast<PyArrayObject*>(object);
-  if (PyArray_Check(object)) {
-    PyArray_Descr** const end = descriptors + kDTypeCount;
-    PyArray_Descr** found = std::find(descriptors, end, PyArray_DESCR(array));
-    if (found == end) {
-      found = std::find_if(descriptors, end,
-                           [&](auto* d) { return PyArray_EquivTypes(d, PyArray_DESCR(array)); });
-    }
-    if (found != end) {
-      return {static_cast<DType>(found - descriptors),
-              {PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array)},
-              PyArray_DATA(array)};
-    }
-  }
-  throw InvalidArgument("A callback must return numeric arrays");
 }
 
 std::optional<Error> CallWithGil(int64_t key, const std::vector<Array>& args, Sink& sink) {
@@ -98,6 +70,7 @@ std::optional<Error> CallWithGil(int64_t key, const std::vector<Array>& args, Si
   PyObject* results = arguments ? PyObject_Call(callable, arguments, nullptr) : nullptr;
   const std::optional<Error> error = !results ? TakeException() : Attempt([&] {
     std::vector<Array> values;
+    StringViews strings;
     for (Py_ssize_t i = 0; PyList_Check(results) && i < PyList_GET_SIZE(results); ++i) {
       PyObject* item = PyList_GET_ITEM(results, i);
       if (PyArray_Check(item) && !PyArray_IS_C_CONTIGUOUS(reinterpret_cast<PyArrayObject*>(item))) {
@@ -105,7 +78,7 @@ std::optional<Error> CallWithGil(int64_t key, const std::vector<Array>& args, Si
           throw TakeException();
         PyList_SetItem(results, i, item);
       }
-      values.push_back(ViewOf(item));
+      values.push_back(ViewOf(item, strings));
     }
     sink.Write(values);
   });
@@ -131,8 +104,11 @@ template <typename Work>
 void WithGil(const Work& work) {
   ++calls_in_progress;
   if (exiting && !OnMainThread()) {
-    // Returning would lead this thread back into an interpreter that is being torn down.
-    for (--calls_in_progress;;) pause();
+    // Returning would lead this thread back into an interpreter that is being torn down. But the
+    // main thread, in a finalizer, must not wait for it for ever.
+    for (--calls_in_progress; !MainCall::InProgress();)
+      std::this_thread::sleep_for(Caller::kPollInterval);
+    throw Error(Code::kCancelled, "Python is exiting, so only its main thread can run callbacks");
   }
   if (!PyGILState_GetThisThreadState()) {
     // Making a thread state takes 15 µs, so the thread keeps it.
@@ -158,16 +134,18 @@ bool OnBackgroundThread() {
   return !has_lent_state && !OnMainThread() && PyGILState_GetThisThreadState();
 }
 
+// Borrowed from the signal module.
+PyObject* SigintHandler() {
+  PyObject* handler = PyObject_CallOneArg(get_signal_handler, sigint);
+  if (!handler) PyErr_Clear();
+  Py_XDECREF(handler);
+  return handler;
+}
+
 bool HasDefaultHandler() {
   bool is_default = false;
   WithGil([&] {
-    // The module's C half, because Python code here would run the pending handler.
-    PyObject* module = PyImport_AddModule("_signal");
-    PyObject* handler = PyObject_CallMethod(module, "getsignal", "i", SIGINT);
-    PyObject* standard = PyObject_GetAttrString(module, "default_int_handler");
-    is_default = handler == standard;
-    for (PyObject* object : {handler, standard}) Py_XDECREF(object);
-    PyErr_Clear();
+    is_default = SigintHandler() == default_signal_handler;
     return std::optional<Error>();
   });
   return is_default;
@@ -187,10 +165,12 @@ PyObject* Install(PyObject*, PyObject* args) {
     return nullptr;
   }
   Py_INCREF(args);
-  for (size_t i = 0; i < kDTypeCount; ++i) {
-    PyObject* dtype = PyDict_GetItemString(dtypes, kDTypeNames[i]);
-    if (!dtype) return PyErr_Format(PyExc_KeyError, "No dtype %s", kDTypeNames[i]);
-    if (!PyArray_DescrConverter(dtype, &descriptors[i])) return nullptr;
+  // The module's C half, because Python code would run a pending handler.
+  PyObject* signals = PyImport_ImportModule("_signal");
+  if (!signals || !(get_signal_handler = PyObject_GetAttrString(signals, "getsignal")) ||
+      !(default_signal_handler = PyObject_GetAttrString(signals, "default_int_handler")) ||
+      !(sigint = PyLong_FromLong(SIGINT)) || !LearnDTypes(dtypes)) {
+    return nullptr;
   }
   SetPythonHooks(&kHooks);
   Py_RETURN_NONE;
@@ -207,15 +187,33 @@ PyObject* Shutdown(PyObject*, PyObject*) {
   Py_RETURN_NONE;
 }
 
-PyObject* SetCalling(PyObject*, PyObject* calling) {
-  return PyBool_FromLong(SetCallingWithHandler(calling == Py_True));
+// In C, so that no KeyboardInterrupt can come between the call and the end of its MainCall.
+PyObject* CallTensorFlow(PyObject*, PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
+  if (count == 0) return PyErr_Format(PyExc_TypeError, "A function is needed");
+  if (!OnMainThread()) return PyObject_Vectorcall(args[0], args + 1, count - 1, keywords);
+  PyObject* handler = SigintHandler();
+  const MainCall call(handler && handler != default_signal_handler && PyCallable_Check(handler));
+  return PyObject_Vectorcall(args[0], args + 1, count - 1, keywords);
+}
+
+PyObject* SetInTurn(PyObject*, PyObject* in_turn) {
+  if (OnMainThread()) SetInPythonTurn(in_turn == Py_True);
+  Py_RETURN_NONE;
+}
+
+template <typename Function>
+PyCFunction Method(Function* function) {
+  return reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(function));
 }
 
 PyMethodDef kMethods[] = {
     {"install", Install, METH_VARARGS,
      "install(callables, describe_exception, dtypes, main_thread)"},
     {"shutdown", Shutdown, METH_NOARGS, "Stops calling Python from other threads."},
-    {"set_calling_with_handler", SetCalling, METH_O, "See cc/runtime/caller.h."},
+    {"call_tensorflow", Method(CallTensorFlow), METH_FASTCALL | METH_KEYWORDS,
+     "call_tensorflow(function, *args, **kwargs), as a MainCall of cc/runtime/caller.h."},
+    {"set_in_turn", SetInTurn, METH_O, "See SetInPythonTurn in cc/runtime/caller.h."},
+    {"call_and_flatten", Method(CallAndFlatten), METH_FASTCALL, "See cc/bridge/results.h."},
     {},
 };
 

@@ -73,7 +73,7 @@ class HostDriver : public Driver {
   std::optional<HostFunction> function_;
 };
 
-// Spreads the driver over an accelerator and its host, as TensorFlow does any uncompiled function.
+// Spreads the driver over several devices, as TensorFlow does any uncompiled function.
 class PartitionedDriver : public Driver {
  public:
   explicit PartitionedDriver(tf::FunctionLibraryRuntime& runtime) : Driver(runtime) {}
@@ -146,9 +146,9 @@ class PartitionedDriver : public Driver {
 }  // namespace
 
 std::unique_ptr<Plan> MakeDriverPlan(tf::FunctionLibraryRuntime& runtime, Flattened functions,
-                                     bool is_flat) {
+                                     bool is_flat, bool spans_devices) {
   std::unique_ptr<Driver> driver;
-  if (IsAccelerator(*runtime.device())) {
+  if (spans_devices || IsAccelerator(*runtime.device())) {
     driver = std::make_unique<PartitionedDriver>(runtime);
   } else {
     driver = std::make_unique<HostDriver>(runtime);

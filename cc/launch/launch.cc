@@ -5,6 +5,7 @@
 #include "cc/launch/executable.h"
 #include "cc/launch/gpu.h"
 #include "cc/launch/message.h"
+#include "cc/launch/other_devices.h"
 #include "cc/launch/owner.h"
 #include "cc/ops/kernel.h"
 
@@ -35,7 +36,9 @@ class LaunchKernel : public WaitingKernelBase {
     if (!root_ && !ThreadMayBlock()) return false;
     if (!root_) Introduce();
     CallNote note(*member_->counts, !member_->part.empty());
-    if (RunPlans(context, caller)) return true;
+    if (HasResourcesElsewhere(context) ? RunWithLocalHandles(context, caller)
+                                       : RunPlans(context, caller))
+      return true;
     note.Discard();
     return false;
   }
@@ -45,7 +48,17 @@ class LaunchKernel : public WaitingKernelBase {
     if (!member_) member_ = Member::For(call_->node_def);
   }
 
-  bool RunPlans(tf::OpKernelContext* context, const Caller& caller) {
+  bool RunWithLocalHandles(tf::OpKernelContext* context, const Caller& caller) {
+    CallWithLocalHandles local(context);
+    if (!RunPlans(local.context(), caller, RefusalOfVariablesElsewhere(local.context())))
+      return false;
+    local.Finish();
+    return true;
+  }
+
+  // `foreseen` is a refusal that the first plan is certain to meet, if it has compiled code.
+  bool RunPlans(tf::OpKernelContext* context, const Caller& caller,
+                std::optional<Refusal> foreseen = std::nullopt) {
     std::vector<Refusal> refusals;
     for (PlanTree* tree = root_ ? root_.load() : MakeRoot(context);;) {
       if (tree->plan->may_wait()) {
@@ -53,6 +66,7 @@ class LaunchKernel : public WaitingKernelBase {
         Caller::ListenForInterrupts();
       }
       std::optional<Refusal> refusal = tree->has_worked ? std::nullopt : AssumedRefusal(*tree);
+      if (foreseen && refusals.empty() && tree->plan->has_compiled_code) refusal = foreseen;
       if (!tree->plan->has_compiled_code) CallNote::Current().uncompiled = true;
       if (!refusal) refusal = tree->plan->Run(context, caller);
       if (!refusal) {
@@ -74,7 +88,9 @@ class LaunchKernel : public WaitingKernelBase {
   std::unique_ptr<PlanTree> MakeTree(tf::OpKernelContext* context,
                                      const std::vector<Refusal>& refusals) {
     const absl::Time start = absl::Now();
-    auto tree = std::make_unique<PlanTree>(Plan::Make(context, call_, *member_, refusals));
+    std::unique_ptr<Plan> plan = PlanForMeetingReplicas(context, call_);
+    if (!plan) plan = Plan::Make(context, call_, *member_, refusals);
+    auto tree = std::make_unique<PlanTree>(std::move(plan));
     CallNote::Current().seconds_compiling += absl::ToDoubleSeconds(absl::Now() - start);
     return tree;
   }

@@ -4,6 +4,7 @@
 #include "cc/launch/executable.h"
 #include "cc/launch/held_variables.h"
 #include "cc/launch/message.h"
+#include "cc/launch/other_devices.h"
 #include "cc/launch/program_plan.h"
 #include "cc/passes/uncompiled.h"
 #include "cc/runtime/python.h"
@@ -88,7 +89,8 @@ std::unique_ptr<Plan> PlanFor(tf::OpKernelContext* context, const Member& member
     return MakeProgramPlan(context, member, std::move(source));
   tf::FunctionLibraryRuntime& runtime = *context->function_library();
   const int parts = member.ShareWith(functions, functions.function(0).signature().name(), runtime);
-  std::unique_ptr<Plan> driver = MakeDriverPlan(runtime, std::move(source.flat));
+  std::unique_ptr<Plan> driver = MakeDriverPlan(runtime, std::move(source.flat), /*is_flat=*/true,
+                                                HasResourcesElsewhere(context));
   driver->has_compiled_code = parts > 0;
   return driver;
 }

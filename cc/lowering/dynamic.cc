@@ -105,8 +105,9 @@ XlaOp LiveShapes(xla::XlaBuilder* builder, const std::vector<XlaOp>& values) {
 }
 
 void RequireStatic(const std::vector<Spec>& specs) {
-  if (absl::c_all_of(specs, std::mem_fn(&Spec::IsStatic))) return;
-  throw InvalidArgument("XLA needs results of known shapes, not ", SpecsText(specs));
+  const auto fits = [](const Spec& spec) { return IsNumeric(spec.dtype) && spec.IsStatic(); };
+  if (absl::c_all_of(specs, fits)) return;
+  throw InvalidArgument("XLA needs numeric results of known shapes, not ", SpecsText(specs));
 }
 
 Extent Extent::Static(xla::XlaBuilder* builder, int64_t size) {

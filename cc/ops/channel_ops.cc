@@ -61,11 +61,14 @@ struct CloseOp : NoAttrs {
 };
 TXO_CPU_KERNEL("TxoClose", Kernel<CloseOp>);
 
+// Stacks the waiting values. Those at the places that `serialized` lists may differ in shape, so
+// each comes as a string for tf.io.parse_tensor, and `dtypes` and `shapes` say so.
 REGISTER_OP("TxoDrain")
     .Input("channel: resource")
     .Output("values: dtypes")
     .Attr("dtypes: list(type)")
     .Attr("shapes: list(shape)")
+    .Attr("serialized: list(int) = []")
     .SetIsStateful()
     .SetShapeFn([](InferenceContext* c) {
       TF_RETURN_IF_ERROR(tf::shape_inference::ExplicitShapes(c));
@@ -77,21 +80,41 @@ REGISTER_OP("TxoDrain")
       return absl::OkStatus();
     });
 
-struct DrainOp : Transfer {
-  using Transfer::Transfer;
+class DrainOp {
+ public:
+  explicit DrainOp(const tf::NodeDef& node) {
+    const auto serialized = Attr<std::vector<int>>(node, "serialized");
+    for (const Spec& spec : SpecsFromAttrs(node, "dtypes", "shapes")) {
+      const bool is_serialized = absl::c_linear_search(serialized, int(specs_.size()));
+      if (is_serialized && spec.dtype != kString)
+        throw InvalidArgument("A serialized value must be a string");
+      specs_.push_back(is_serialized ? std::nullopt : std::optional(spec));
+    }
+  }
 
   void Run(OpCall& call) const {
-    const auto messages = ChannelResource::QueueOf(call.context->input(0))->Drain(specs);
-    for (size_t i = 0; i < specs.size(); ++i) {
-      Shape shape = messages.empty() ? specs[i].SmallestShape() : messages[0].values[i].shape;
+    const auto messages = ChannelResource::QueueOf(call.context->input(0))->Drain(specs_);
+    for (size_t i = 0; i < specs_.size(); ++i) {
+      Shape shape;
+      if (specs_[i])
+        shape = messages.empty() ? specs_[i]->SmallestShape() : messages[0].values[i].shape;
       shape.insert(shape.begin(), messages.size());
-      char* next = call.Output(i, shape).as<char>();
-      for (const Message& message : messages) {
-        CopyBytes(next, message.values[i].data, message.values[i].bytes());
-        next += message.values[i].bytes();
+      tf::Tensor& stack = call.OutputTensor(i, shape);
+      for (size_t row = 0; row < messages.size(); ++row) {
+        const Array& value = messages[row].values[i];
+        if (specs_[i]) {
+          CopyElements(value, stack, row * value.size());
+        } else {
+          tf::TensorProto proto;
+          CopyToTensor(value).AsProtoTensorContent(&proto);
+          stack.flat<tf::tstring>()(row) = proto.SerializeAsString();
+        }
       }
     }
   }
+
+ private:
+  std::vector<std::optional<Spec>> specs_;
 };
 TXO_CPU_KERNEL("TxoDrain", Kernel<DrainOp>);
 

@@ -28,7 +28,7 @@ static Route RouteOf(const tf::NodeDef& node) {
 static std::vector<Spec> OutputsOfAnyShape(const tf::NodeDef& node) {
   std::vector<Spec> specs;
   for (tf::DataType type : Attr<std::vector<tf::DataType>>(node, "Toutputs")) {
-    specs.push_back({DTypeOf(type), {}, true});
+    specs.push_back({CarriedDTypeOf(type), {}, true});
   }
   return specs;
 }

@@ -35,7 +35,8 @@ class HostComputeOp {
     if (!ThreadMayBlock()) return false;
     caller.CheckStillWanted();
     OutputSink results(call, specs_, "The host call");
-    CallPython(call.IntegerInput(0, "key"), call.node().name(), call.Inputs(1), results, caller);
+    CallPython(call.IntegerInput(0, "key"), call.node().name(), call.SharedInputs(1).values,
+               results, caller);
     return true;
   }
 

@@ -28,6 +28,13 @@ std::vector<Array> OpCall::Inputs(int first, int last) const {
   return inputs;
 }
 
+Message OpCall::SharedInputs(int first, int last) const {
+  std::vector<tf::Tensor> inputs;
+  for (int i = first; i < last && i < context->num_inputs(); ++i)
+    inputs.push_back(context->input(i));
+  return MessageOf(std::move(inputs));
+}
+
 static Array Scalar(Array input, std::string_view name) {
   if (!input.shape.empty()) {
     throw InvalidArgument(name, " must be a scalar, not of shape ", ShapeText(input.shape));
@@ -44,6 +51,10 @@ bool OpCall::FlagInput(int index, std::string_view name) const {
 }
 
 Array OpCall::Output(int index, const Shape& shape) const {
+  return ArrayOf(OutputTensor(index, shape));
+}
+
+tf::Tensor& OpCall::OutputTensor(int index, const Shape& shape) const {
   const tf::TensorShape sizes = TensorShapeOf(shape);
   const tf::DataType dtype = context->expected_output_dtype(index);
   size_t bytes;
@@ -55,11 +66,11 @@ Array OpCall::Output(int index, const Shape& shape) const {
     tf::core::RefCountPtr<tf::TensorBuffer> buffer(
         new WorkspaceBuffer(std::make_unique<Workspace>(bytes, 2 * bytes), bytes));
     context->set_output(index, tf::Tensor(dtype, sizes, std::move(buffer)));
-    return ArrayOf(*context->mutable_output(index));
+    return *context->mutable_output(index);
   }
   tf::Tensor* output;
   ThrowIfError(context->allocate_output(index, sizes, &output));
-  return ArrayOf(*output);
+  return *output;
 }
 
 int64_t OpCall::count() const {
@@ -73,7 +84,7 @@ void OpCall::Schedule(std::function<void()> helper) {
 void OutputSink::Write(const std::vector<Array>& values) {
   CheckSpecs(specs_, values, what_);
   for (size_t i = 0; i < values.size(); ++i) {
-    CopyBytes(call_.Output(i, values[i].shape).data, values[i].data, values[i].bytes());
+    CopyElements(values[i], call_.OutputTensor(i, values[i].shape));
   }
 }
 

@@ -16,9 +16,12 @@ class OpCall : public WorkQueue {
   const tf::NodeDef& node() const { return context->op_kernel().def(); }
   Array Input(int index) const { return ArrayOf(context->input(index)); }
   std::vector<Array> Inputs(int first, int last = INT_MAX) const;
+  // The same for inputs that may also be strings or variants.
+  Message SharedInputs(int first, int last = INT_MAX) const;
   int64_t IntegerInput(int index, std::string_view name) const;
   bool FlagInput(int index, std::string_view name) const;
   Array Output(int index, const Shape& shape) const;
+  tf::Tensor& OutputTensor(int index, const Shape& shape) const;
 
   int64_t count() const override;
 

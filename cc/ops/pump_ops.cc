@@ -3,6 +3,7 @@
 #include "cc/ops/host_function.h"
 #include "cc/ops/kernel.h"
 #include "cc/runtime/python.h"
+#include "cc/runtime/queue/dealer.h"
 #include "tensorflow/core/data/finalization_utils.h"
 #include "tensorflow/core/data/unbounded_thread_pool.h"
 #include "tensorflow/core/framework/dataset.h"
@@ -40,11 +41,11 @@ class DatasetReader {
   ~DatasetReader() { cancellation_.StartCancel(); }
 
   std::optional<Message> Next() {
-    auto tensors = std::make_shared<std::vector<tf::Tensor>>();
+    std::vector<tf::Tensor> tensors;
     bool ended = false;
-    ThrowIfError(iterator_->GetNext(&*context_, tensors.get(), &ended));
+    ThrowIfError(iterator_->GetNext(&*context_, &tensors, &ended));
     if (ended) return std::nullopt;
-    return Message{ArraysOf(*tensors), tensors};
+    return MessageOf(std::move(tensors));
   }
 
  private:
@@ -58,6 +59,12 @@ class DatasetReader {
   std::unique_ptr<data::IteratorBase> iterator_;
 };
 
+Source ReaderOf(tf::OpKernelContext* context, int input) {
+  data::DatasetBase* dataset;
+  ThrowIfError(data::GetDatasetFromVariantTensor(context->input(input), &dataset));
+  return [reader = std::make_shared<DatasetReader>(context, dataset)] { return reader->Next(); };
+}
+
 REGISTER_OP("TxoPumpDataset")
     .Input("channel: resource")
     .Input("dataset: variant")
@@ -68,13 +75,51 @@ struct PumpDatasetOp : NoAttrs {
   using NoAttrs::NoAttrs;
 
   void Run(OpCall& call) const {
-    data::DatasetBase* dataset;
-    ThrowIfError(data::GetDatasetFromVariantTensor(call.context->input(1), &dataset));
-    const auto reader = std::make_shared<DatasetReader>(call.context, dataset);
-    Pump(ChannelResource::QueueOf(call.context->input(0)), [reader] { return reader->Next(); });
+    Pump(ChannelResource::QueueOf(call.context->input(0)), ReaderOf(call.context, 1));
   }
 };
 TXO_CPU_KERNEL("TxoPumpDataset", Kernel<PumpDatasetOp>);
+
+// See cc/runtime/queue/dealer.h. `numbers` are those of this process's replicas, among `count`.
+REGISTER_OP("TxoDealDataset")
+    .Input("dataset: variant")
+    .Input("channels: N * resource")
+    .Input("leftovers: N * resource")
+    .Input("filler: Tfiller")
+    .Attr("N: int")
+    .Attr("Tfiller: list(type) >= 0")
+    .Attr("numbers: list(int)")
+    .Attr("count: int >= 1")
+    .SetIsStateful()
+    .SetShapeFn(tf::shape_inference::NoOutputs);
+
+struct DealDatasetOp : NoAttrs {
+  using NoAttrs::NoAttrs;
+
+  void Run(OpCall& call) const {
+    const auto numbers = Attr<std::vector<int64_t>>(call.node(), "numbers");
+    const int local = Attr<int>(call.node(), "N");
+    if (int(numbers.size()) != local || *absl::c_min_element(numbers) < 0)
+      throw InvalidArgument("Each channel needs the number of its replica");
+    std::vector<Replica> replicas;
+    for (int i = 0; i < local; ++i) {
+      replicas.push_back({numbers[i], ChannelResource::QueueOf(call.context->input(1 + i)),
+                          ChannelResource::QueueOf(call.context->input(1 + local + i))});
+    }
+    Message filler = call.SharedInputs(1 + 2 * local);
+    Deal(ReaderOf(call.context, 0), Attr<int64_t>(call.node(), "count"), std::move(replicas),
+         filler.values.empty() ? std::nullopt : std::optional(filler));
+  }
+};
+TXO_CPU_KERNEL("TxoDealDataset", Kernel<DealDatasetOp>);
+
+struct TensorSink : Sink {
+  void Write(const std::vector<Array>& values) override {
+    for (const Array& value : values) tensors.push_back(CopyToTensor(value));
+  }
+
+  std::vector<tf::Tensor> tensors;
+};
 
 // The callable under `key` returns the next values, or none at the end.
 REGISTER_OP("TxoPumpPython")
@@ -89,9 +134,10 @@ struct PumpPythonOp : NoAttrs {
   void Run(OpCall& call) const {
     if (!Python()) throw Error(Code::kFailedPrecondition, "This needs `import tf_xla_ops`");
     Pump(ChannelResource::QueueOf(call.context->input(0)), [key = call.IntegerInput(1, "key")] {
-      MessageSink sink;
+      TensorSink sink;
       Python()->call(key, {}, sink);
-      return sink.message.values.empty() ? std::nullopt : std::optional(std::move(sink.message));
+      return sink.tensors.empty() ? std::nullopt
+                                  : std::optional(MessageOf(std::move(sink.tensors)));
     });
   }
 };

@@ -34,6 +34,7 @@ tf::DataType DataTypeOf(DType dtype) {
 #define TXO_TYPE(name, element, text, tensorflow, xla) tf::tensorflow,
   static constexpr tf::DataType kTypes[] = {TXO_DTYPES(TXO_TYPE)};
 #undef TXO_TYPE
+  if (!IsNumeric(dtype)) return dtype == kString ? tf::DT_STRING : tf::DT_VARIANT;
   return kTypes[static_cast<int>(dtype)];
 }
 
@@ -68,8 +69,41 @@ tf::Tensor NewTensor(DType dtype, const Shape& shape) {
 
 tf::Tensor CopyToTensor(const Array& array) {
   tf::Tensor tensor = NewTensor(array.dtype, array.shape);
-  CopyBytes(tensor.data(), array.data, array.bytes());
+  CopyElements(array, tensor);
   return tensor;
+}
+
+Message MessageOf(std::vector<tf::Tensor> tensors) {
+  struct Owner {
+    std::vector<tf::Tensor> tensors;
+    std::vector<std::vector<std::string_view>> strings = {};
+  };
+  const auto owner = std::make_shared<Owner>(Owner{std::move(tensors)});
+  Message message{{}, owner};
+  message.values.reserve(owner->tensors.size());
+  for (const tf::Tensor& tensor : owner->tensors) {
+    void* data = tensor.data();
+    if (tensor.dtype() == tf::DT_STRING) {
+      const auto* first = static_cast<const tf::tstring*>(data);
+      data = owner->strings.emplace_back(first, first + tensor.NumElements()).data();
+    }
+    message.values.push_back({CarriedDTypeOf(tensor.dtype()), ShapeOf(tensor), data});
+  }
+  return message;
+}
+
+void CopyElements(const Array& from, tf::Tensor& to, int64_t offset) {
+  if (from.dtype == kString) {
+    std::copy_n(from.as<std::string_view>(), from.size(), to.flat<tf::tstring>().data() + offset);
+  } else if (from.dtype == kVariant) {
+    std::copy_n(from.as<tf::Variant>(), from.size(), to.flat<tf::Variant>().data() + offset);
+  } else {
+    CopyBytes(static_cast<char*>(to.data()) + offset * SizeOf(from.dtype), from.data, from.bytes());
+  }
+}
+
+DType CarriedDTypeOf(tf::DataType type) {
+  return type == tf::DT_STRING ? kString : type == tf::DT_VARIANT ? kVariant : DTypeOf(type);
 }
 
 std::vector<Spec> SpecsFromAttrs(const tf::NodeDef& node, const std::string& types,
@@ -85,7 +119,7 @@ std::vector<Spec> SpecsFromAttrs(const tf::NodeDef& node, const std::string& typ
   }
   std::vector<Spec> specs;
   for (size_t i = 0; i < dtypes.size(); ++i) {
-    specs.push_back({DTypeOf(dtypes[i]), {}, partial[i].unknown_rank()});
+    specs.push_back({CarriedDTypeOf(dtypes[i]), {}, partial[i].unknown_rank()});
     for (int axis = 0; axis < partial[i].dims(); ++axis)
       specs[i].shape.push_back(partial[i].dim_size(axis));
   }

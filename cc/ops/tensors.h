@@ -43,6 +43,12 @@ std::vector<Array> ArraysOf(const std::vector<tf::Tensor>& tensors);
 tf::Tensor NewTensor(DType dtype, const Shape& shape);
 tf::Tensor CopyToTensor(const Array& array);
 
+// These three also take strings and variants. The message shares the tensors' memory.
+Message MessageOf(std::vector<tf::Tensor> tensors);
+// Copies `from` to the elements of `to` that start at `offset`.
+void CopyElements(const Array& from, tf::Tensor& to, int64_t offset = 0);
+DType CarriedDTypeOf(tf::DataType type);
+
 // The specs in a node's type and shape attributes, which are both single or both lists.
 std::vector<Spec> SpecsFromAttrs(const tf::NodeDef& node, const std::string& types,
                                  const std::string& shapes);

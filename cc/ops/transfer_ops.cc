@@ -78,6 +78,16 @@ class TransferOp : public Transfer {
   const int64_t ordinal_;
 };
 
+// The inputs from `first` up to `last`, for `queue`. A variable's later update could change the
+// tensors themselves, and a slice would keep a larger one alive.
+Message CopyOfInputs(const OpCall& call, int first, int last, const Queue& queue) {
+  Message inputs = call.SharedInputs(first, last);
+  if (AreNumeric(inputs.values)) return queue.CopyOf(std::move(inputs.values));
+  std::vector<tf::Tensor> copies;
+  for (const Array& value : inputs.values) copies.push_back(CopyToTensor(value));
+  return MessageOf(std::move(copies));
+}
+
 struct SendOp : TransferOp {
   using TransferOp::TransferOp;
 
@@ -88,7 +98,7 @@ struct SendOp : TransferOp {
     // The values of _XlaSendFromHost are followed by a dynamic key, which only TPUs need.
     const int end =
         call.context->num_inputs() - ordinal_is_input_ - (route == Route::kFromHostCompute);
-    Message message = queue->CopyOf(call.Inputs(route == Route::kByHandle, end));
+    Message message = CopyOfInputs(call, route == Route::kByHandle, end, *queue);
     return SendByRoute(route, *queue, message, caller);
   }
 };
@@ -98,25 +108,29 @@ struct ReceiveOp : TransferOp {
 
   bool Run(OpCall& call, const Caller& caller) const {
     const bool own_op = route == Route::kByHandle;
-    const auto expected = need == Need::kSameShape ? SpecsOf(call.Inputs(2)) : specs;
+    const auto expected = need == Need::kSameShape ? SpecsOf(call.SharedInputs(2).values) : specs;
     if (expected.size() != specs.size()) throw InvalidArgument("`like` needs a value per dtype");
     caller.CheckStillWanted();
     Message message;
     Outcome outcome = Outcome::kNothing;
     if (!own_op || call.FlagInput(1, "wanted")) {
       outcome = QueueOf(call)->Pop(expected, need, caller, message);
+    } else {
+      caller.EndTurn();
     }
     if (outcome == Outcome::kWouldBlock) return false;
     if (own_op) *call.Output(0, {}).as<bool>() = outcome == Outcome::kDone;
     for (size_t i = 0; i < specs.size(); ++i) {
-      if (outcome == Outcome::kDone) {
-        const Array output = call.Output(own_op + i, message.values[i].shape);
-        if (output.dtype != message.values[i].dtype)
-          throw InvalidArgument("`like` has other dtypes");
-        call.Copy(output.data, message.values[i].data, output.bytes());
+      const bool received = outcome == Outcome::kDone;
+      const Shape shape = received ? message.values[i].shape : expected[i].SmallestShape();
+      tf::Tensor& output = call.OutputTensor(own_op + i, shape);
+      if (expected[i].dtype != specs[i].dtype) throw InvalidArgument("`like` has other dtypes");
+      if (!IsNumeric(specs[i].dtype)) {
+        if (received) CopyElements(message.values[i], output);
+      } else if (received) {
+        call.Copy(output.data(), message.values[i].data, output.TotalBytes());
       } else {
-        const Array output = call.Output(own_op + i, expected[i].SmallestShape());
-        ZeroBytes(output.data, output.bytes());
+        ZeroBytes(output.data(), output.TotalBytes());
       }
     }
     return true;
@@ -153,9 +167,11 @@ class XlaHostComputeOp {
   bool Run(OpCall& call, const Caller& caller) const {
     if (!ThreadMayBlock()) return false;
     const int64_t ordinal = DeviceOrdinal(call.context);
-    Message message = Message::CopyOf(call.Inputs(0));
-    if (!message.values.empty()) {
-      FindQueue(Route::kToHostCompute, ordinal, transfer_.send_key)->Push(message, caller);
+    Message message;
+    if (call.context->num_inputs() > 0) {
+      const auto queue = FindQueue(Route::kToHostCompute, ordinal, transfer_.send_key);
+      message = CopyOfInputs(call, 0, INT_MAX, *queue);
+      queue->Push(message, caller);
     }
     if (transfer_.results.empty()) return true;
     FindQueue(Route::kFromHostCompute, ordinal, transfer_.receive_key)

@@ -27,7 +27,15 @@ class Caller {
   // Throws if the caller has given up. May run Python, so hold no lock.
   void CheckStillWanted() const;
 
-  // Makes Ctrl-C visible to callers. It costs a system call, so it is left to long-running work.
+  // A loop over a queue takes a value for each turn, which would be lost if Ctrl-C ended the turn.
+  // So from BeginTurn to the next, or to EndTurn, a first Ctrl-C is held back, also from Python.
+  // BeginTurn then throws as CheckStillWanted does.
+  void BeginTurn() const;
+  void EndTurn() const;
+  // Whether a Ctrl-C is being held back for this caller.
+  bool FinishesTurn() const;
+
+  // Makes Ctrl-C visible to callers. It costs a system call.
   static void ListenForInterrupts();
 
  private:
@@ -50,9 +58,37 @@ class CallerScope {
 
 bool ThreadMayBlock();
 
-// Says whether the current thread, Python's main one, is calling a function while the program has
-// a SIGINT handler of its own. Returns the earlier answer.
-TXO_EXPORT bool SetCallingWithHandler(bool calling);
+// A wait that may never end. If it lasts half a second, a Ctrl-C is no longer held back.
+class WaitInTurn {
+ public:
+  explicit WaitInTurn(const Caller& caller);
+  ~WaitInTurn();
+  WaitInTurn(const WaitInTurn&) = delete;
+
+ private:
+  const bool counts_;
+};
+
+// The same as a turn, for a loop in Python on its main thread. All of it counts as one wait.
+TXO_EXPORT void SetInPythonTurn(bool in_turn);
+
+// Lives while Python's main thread is in a call of TensorFlow, where it cannot notice Ctrl-C. The
+// callers that are made meanwhile, on any thread, give up for one that came since its start.
+class TXO_EXPORT MainCall {
+ public:
+  // `with_handler` says that the program has a SIGINT handler of its own.
+  explicit MainCall(bool with_handler);
+  ~MainCall();
+  MainCall(const MainCall&) = delete;
+
+  static bool InProgress();
+
+ private:
+  const int64_t outer_start_;
+  const bool outer_with_handler_, outer_in_turn_;
+};
+
+// Whether the current thread is in a MainCall `with_handler`.
 bool CallingWithHandler();
 
 // Runs `job` on another thread, and meanwhile the SIGINT handler on this one: only the main thread

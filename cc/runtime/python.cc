@@ -75,6 +75,7 @@ void CallPython(int64_t key, std::string_view what, const std::vector<Array>& ar
     throw Error(Code::kFailedPrecondition, what, " calls Python, which needs `import tf_xla_ops`");
   }
   const SlowWait note([&what] { return Concat("a call waits for the Python callback of ", what); });
+  const WaitInTurn wait(caller);
   if (IsOwnThread() && caller.interruptible())
     return DetachableCall::Make(key, args, results, caller);
   Python()->call(key, args, results);

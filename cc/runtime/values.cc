@@ -14,6 +14,11 @@ Memory& Memory::Heap() {
   return heap;
 }
 
+bool AreNumeric(const std::vector<Array>& values) {
+  return std::all_of(values.begin(), values.end(),
+                     [](const Array& value) { return IsNumeric(value.dtype); });
+}
+
 static int64_t AlignedBytes(const Array& value) { return CeilDiv(value.bytes(), 16) * 16; }
 
 int64_t BytesOf(const std::vector<Array>& values) {
@@ -65,8 +70,11 @@ bool FitsSpecs(const std::vector<Spec>& specs, const std::vector<Array>& values)
 std::string SpecsText(const std::vector<Spec>& specs) {
   std::string text;
   for (const Spec& spec : specs) {
-    text += Concat(text.empty() ? "" : ", ", NameOf(spec.dtype),
-                   spec.any_rank ? "[...]" : ShapeText(spec.shape));
+    const char* dtype = IsNumeric(spec.dtype)   ? NameOf(spec.dtype)
+                        : spec.dtype == kString ? "string"
+                                                : "variant";
+    text +=
+        Concat(text.empty() ? "" : ", ", dtype, spec.any_rank ? "[...]" : ShapeText(spec.shape));
   }
   return "(" + text + ")";
 }

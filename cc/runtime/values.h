@@ -12,6 +12,14 @@
 
 namespace txo {
 
+// Uncompiled kernels also pass these, which XLA and the loops in cc/kernels never see. They have
+// no SizeOf. The elements of the first are std::string_view, and of the second TensorFlow's.
+inline constexpr DType kString = DType(std::size(kDTypeNames));
+inline constexpr DType kVariant = DType(std::size(kDTypeNames) + 1);
+
+constexpr bool IsNumeric(DType dtype) { return dtype < kString; }
+bool AreNumeric(const std::vector<Array>& values);
+
 // Receives the results of a host call.
 class Sink {
  public:
@@ -42,7 +50,7 @@ struct Message {
 
   int64_t bytes() const { return BytesOf(values); }
 
-  // Uninitialised arrays of the same dtypes and shapes.
+  // For numeric arrays. The first gives uninitialised ones of the same dtypes and shapes.
   static Message Like(std::vector<Array> values, Memory& memory);
   static Message CopyOf(std::vector<Array> values, Memory& memory = Memory::Heap());
 };

@@ -224,3 +224,30 @@ class TestOutfeed:
         with pytest.raises(TypeError, match=r"expected int32\[\?\] but got float32\[1\]"):
             out.enqueue([1.0])
         assert [out.dequeue().shape[0] for _ in range(2)] == [1, 2]
+
+
+def test_a_function_that_takes_queues_can_be_saved(tmp_path):
+    def double(source, out):
+        for value in source:
+            out.enqueue({"twice": 2 * value})
+
+    module = tf.Module()
+    module.double, module.channel = compiled(double), txo.Channel(INTEGER)
+    module.double(txo.Infeed([1]), txo.Outfeed())
+    tf.saved_model.save(module, tmp_path)
+    loaded = tf.saved_model.load(tmp_path)
+    loaded.channel.send(4)
+    loaded.channel.close()
+    for source, want in [
+        (txo.Infeed([1, 2]), [2, 4]),
+        (txo.Infeed([3]), [6]),
+        (loaded.channel, [8]),
+    ]:
+        out = txo.Outfeed()
+        loaded.double(source, out)
+        assert out.drain()["twice"].numpy().tolist() == want
+    with pytest.raises(ValueError, match="Could not find matching concrete function"):
+        loaded.double(txo.Infeed([1.0]), txo.Outfeed())
+    # Without the package, the arguments are plain handles.
+    specs, _ = loaded.double.concrete_functions[0].structured_input_signature
+    assert [(type(spec), spec.dtype) for spec in specs] == [(tf.TensorSpec, tf.resource)] * 2

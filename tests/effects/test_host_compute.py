@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import traceback
 import weakref
@@ -14,11 +15,13 @@ from support import (
     compiled,
     hlo,
     needs_real_device,
+    outcome,
     random_array,
     with_gradients,
 )
 
 import tf_xla_ops as txo
+from tf_xla_ops._signature import Signature
 
 VECTOR = tf.TensorSpec([3])
 
@@ -98,6 +101,59 @@ def test_an_exception_keeps_its_type_and_traceback(mode, nested):
         (tf.function(lambda: fn()) if nested else fn)()
     assert caught.value.args == ("text", 7)
     assert "culprit" in [frame.name for frame in traceback.extract_tb(caught.tb)]
+
+
+@pytest.mark.parametrize("swallower", ["except", "tf.data"])
+def test_swallowed_exceptions_keep_no_arrays(swallower):
+    arrays = []
+
+    def fail(x):
+        arrays.append(weakref.ref(x))
+        raise ValueError
+
+    def call(x):
+        return txo.host_compute(fail, x, output_signature=SCALAR)
+
+    gc.disable()
+    try:
+        if swallower == "tf.data":
+            list(tf.data.Dataset.range(10).map(call).ignore_errors())
+        else:
+            fn = compiled(call)
+            for _ in range(10):
+                with contextlib.suppress(ValueError):
+                    fn(tf.ones([]))
+    finally:
+        gc.enable()
+    kept = sum(array() is not None for array in arrays)
+    assert len(arrays) == 10 and kept <= (2 if swallower == "tf.data" else 0)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int32", "int64", "uint8", "float32", "float64"])
+def test_scalar_results_are_converted_or_refused_as_any_others(dtype):
+    spec, box = tf.TensorSpec([], dtype), []
+    fn = compiled(lambda: txo.host_compute(box.pop, output_signature={"a": [spec]})["a"][0])
+    numbers = [
+        True,
+        3,
+        -1,
+        2**31,
+        2**63,
+        0.1,
+        1e39,
+        np.inf,
+        np.float32(2),
+        np.float64(2),
+        np.int32(2),
+    ]
+    for number in numbers:
+        box.append({"a": (number,)})
+        want = outcome(lambda n=number: Signature(spec, "").arrays_of(n, narrow=False)[0])
+        got = outcome(fn)
+        if isinstance(want, Exception):
+            assert type(got) is type(want)
+        else:
+            assert_same(got, want, tolerance=1e-30)
 
 
 def test_gradient(mode):

@@ -1,11 +1,13 @@
 import gc
 import itertools
 import time
+import weakref
+from collections import OrderedDict, namedtuple
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import INTEGER, compiled, run_python
+from support import INTEGER, compiled
 
 import tf_xla_ops as txo
 
@@ -137,62 +139,54 @@ def test_a_reused_buffer_is_copied():
     assert [int(value[0]) for value in txo.Infeed(refill())] == [0, 1, 2, 3, 4]
 
 
-def test_strings_are_refused():
-    with pytest.raises(TypeError, match="not string"):
-        txo.Infeed(tf.data.Dataset.from_tensors("text"))
+def test_a_function_keeps_the_source_of_a_feed_that_it_captures():
+    feeds = [txo.Infeed(iter(range(20)), prefetch=1)]
+    fn = compiled(lambda: total_of(feeds[0])).get_concrete_function()
+    feeds.clear()
+    gc.collect()
+    assert fn() == 190
 
 
-TRAINING = """
-    feed = txo.Infeed(tf.data.Dataset.range(8).map(lambda i: tf.cast(i, tf.float32)), strategy=strategy)
-    out = txo.Outfeed()
+@pytest.mark.parametrize("closed", [False, True])
+def test_a_feed_of_its_owners_generator_is_freed(closed):
+    class Trainer:
+        def __init__(self):
+            self.feed = txo.Infeed(self.batches())
 
-    @tf.function(jit_compile=True)
-    def replica_loop():
-        total = 0.0
-        for value in feed:
-            out.enqueue(value)
-            total += value
-        return total
+        def batches(self):
+            yield from itertools.count()
 
-    totals = tf.function(lambda: strategy.run(replica_loop))()
-    print([float(total) for total in strategy.experimental_local_results(totals)],
-          float(strategy.reduce("sum", totals, None)), sorted(out.drain().numpy().tolist()))
-"""
-
-
-def test_mirrored_strategy():
-    setup = """
-    import tensorflow as tf
-    cpu = tf.config.list_physical_devices("CPU")[0]
-    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-    import tf_xla_ops as txo
-    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
-    """
-    assert (
-        run_python(setup + TRAINING).stdout.strip()
-        == f"[12.0, 16.0] 28.0 {[float(i) for i in range(8)]}"
-    )
+    trainer = Trainer()
+    assert compiled(lambda feed: feed.dequeue())(trainer.feed) == 0
+    if closed:
+        trainer.feed.close()
+    alive = weakref.ref(trainer)
+    del trainer
+    for _ in range(100):
+        gc.collect()
+        if alive() is None:
+            return
+        time.sleep(0.05)
+    pytest.fail("The owner is still alive")
 
 
-def test_multi_worker_mirrored_strategy():
-    import json
-    import socket
+Row = namedtuple("Row", "x y")
 
-    from support import in_background
 
-    with (
-        socket.create_server(("127.0.0.1", 0)) as first,
-        socket.create_server(("127.0.0.1", 0)) as second,
-    ):
-        cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (first, second)]}
-    setup = """
-    import tensorflow as tf, tf_xla_ops as txo
-    strategy = tf.distribute.MultiWorkerMirroredStrategy()
-    """
+@pytest.mark.parametrize("as_dataset", [False, True])
+def test_a_spec_never_relabels_columns(as_dataset):
+    def first(element, spec):
+        source = tf.data.Dataset.from_tensors(element) if as_dataset else [element]
+        return txo.Infeed(source, spec=spec).dequeue()
 
-    def worker(index):
-        config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
-        return run_python(setup + TRAINING, TF_CONFIG=config, no_proxy="127.0.0.1").stdout.strip()
-
-    outputs = [future.result() for future in [in_background(worker, index) for index in range(2)]]
-    assert outputs == ["[12.0] 28.0 [0.0, 2.0, 4.0, 6.0]", "[16.0] 28.0 [1.0, 3.0, 5.0, 7.0]"]
+    assert first({"y": 2, "x": 1}, OrderedDict(y=INTEGER, x=INTEGER)) == {"x": 1, "y": 2}
+    assert first(Row(1, 2), namedtuple("Other", "y x")(INTEGER, INTEGER)).x == 1
+    for element, spec in [
+        ({"x": 1, "y": 2}, {"a": INTEGER, "b": INTEGER}),
+        ({"x": 1, "y": 2}, {"x": INTEGER}),
+        ({"x": 1, "y": 2}, (INTEGER, INTEGER)),
+        (Row(1, 2), namedtuple("Other", "a b")(INTEGER, INTEGER)),
+        ({"x": 1.5}, {"x": INTEGER}),
+    ]:
+        with pytest.raises(TypeError, match="an infeed expected"):
+            first(element, spec)

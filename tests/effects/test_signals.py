@@ -1,4 +1,4 @@
-"""SIGINT handlers of the program's own. tests/process has Python's default one."""
+"""SIGINT handlers of the program's own, and Ctrl-C in a loop. tests/process has other waits."""
 
 import os
 import signal
@@ -88,3 +88,58 @@ def test_a_handler_that_raises_ends_a_busy_loop(channel):
 
     with pytest.raises(SystemExit):
         press_during(compiled, busy, leave)
+
+
+def press_after(seconds):
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(seconds, os.kill, (os.getpid(), signal.SIGINT)).start()
+
+
+@pytest.mark.parametrize("in_turn", ["works", "calls back", "waits to send"])
+def test_ctrl_c_in_a_loop_loses_no_element(mode, channel, in_turn):
+    out, count = txo.Outfeed(2 if in_turn == "waits to send" else None), tf.Variable(0)
+
+    @mode
+    def consume(feed):
+        for batch in feed:
+            count.assign_add(1)
+            if in_turn == "calls back":
+                txo.host_compute(lambda: time.sleep(0.02))
+            out.enqueue(batch)
+
+    # A batch of unknown size makes the loop go through the host.
+    numbers = tf.data.Dataset.counter().batch(1, drop_remainder=in_turn != "works")
+    consume(txo.Infeed(numbers.take(1)))
+    out.drain(), count.assign(0)
+    feed = txo.Infeed(numbers, timeout=20)
+    with pytest.raises(KeyboardInterrupt):
+        press_after(0.1)
+        consume(feed)
+    done = out.drain().numpy().ravel().tolist()
+    assert done == list(range(count.numpy())) and feed.dequeue()[0] == len(done)
+
+
+def test_ctrl_c_ends_a_turn_that_is_stuck(mode, channel):
+    @mode
+    def consume(feed):
+        for seconds in feed:
+            txo.host_compute(lambda seconds: time.sleep(int(seconds)), seconds)
+
+    consume(txo.Infeed([0]))
+    start = time.time()
+    with pytest.raises(KeyboardInterrupt):
+        press_after(0.1)
+        consume(txo.Infeed([20]))
+    assert time.time() - start < 15
+
+
+def test_ctrl_c_before_a_wait_has_begun(channel):
+    def late():
+        tf.numpy_function(lambda: os.kill(os.getpid(), signal.SIGINT) or time.sleep(0.05), [], [])
+        return txo.host_compute(lambda: None), channel.recv()
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    start = time.time()
+    with pytest.raises(KeyboardInterrupt):
+        tf.function(late)()
+    assert time.time() - start < 15

@@ -1,6 +1,5 @@
 """Lets a callback's exception, and Ctrl-C, reach the caller as themselves."""
 
-import _signal
 from collections.abc import Callable
 from functools import cached_property
 from types import ModuleType
@@ -26,7 +25,7 @@ class _Status(core._NotOkStatusException):
 def install(original: Callable[[str], BaseException | None], bridge: ModuleType) -> None:
     """Raises `original(message)`, if there is one, instead of the error of a failed op.
 
-    Also prepares the calling thread for callbacks, and for a SIGINT handler of the program's own.
+    Also prepares the calling thread for callbacks, and for Ctrl-C.
     """
     to_exception, quick_execute = core._status_to_exception, execute.quick_execute
 
@@ -35,26 +34,23 @@ def install(original: Callable[[str], BaseException | None], bridge: ModuleType)
         return to_exception(status) if found is None else found
 
     def execute_op(*args: Any, **kwargs: Any) -> Any:
-        # `signal.getsignal` takes microseconds to find that a function is no enum.
-        handler = _signal.getsignal(_signal.SIGINT)
-        outer = bridge.set_calling_with_handler(
-            callable(handler) and handler is not _signal.default_int_handler
-        )
         # A function call pauses this thread's tapes, but its callbacks may run here and use one.
         paused = pywrap_tfe.TFE_Py_TapeSetIsStopped()
         try:
             if paused:
                 pywrap_tfe.TFE_Py_TapeSetRestartOnThread()
-            return quick_execute(*args, **kwargs)
+            return bridge.call_tensorflow(quick_execute, *args, **kwargs)
         except tf.errors.OpError as error:
             found = original(error.message)
             if found is None:
                 raise
         finally:
-            bridge.set_calling_with_handler(outer)
             if paused:
                 pywrap_tfe.TFE_Py_TapeSetStopOnThread()
-        raise found
+        try:
+            raise found
+        finally:
+            del found  # Or the exception and this frame would keep each other alive.
 
     core._status_to_exception = status_to_exception
     pywrap_tfe.TFE_Py_RegisterExceptionClass(_Status)

@@ -20,6 +20,7 @@ from tensorflow.python.autograph.operators import control_flow
 from tensorflow.python.eager import context, execute
 from tensorflow.python.framework import (
     _pywrap_python_op_gen,
+    composite_tensor,
     kernels,
     op_def_registry,
 )
@@ -41,6 +42,17 @@ def outline(structure: Any, is_leaf: Callable[[Any], bool]) -> Any:
     return nest._sequence_like(
         structure, [outline(part, is_leaf) for part in nest._yield_value(structure)]
     )
+
+
+def has_components(value: Any) -> bool:
+    """Whether it is a ragged tensor or the like, which does not stand for one dense tensor."""
+    is_dense = isinstance(value, tf.Variable | tf.IndexedSlices)
+    return isinstance(value, composite_tensor.CompositeTensor) and not is_dense
+
+
+def components_of(spec: tf.TypeSpec, value: Any) -> list[Any]:
+    components: list[Any] = nest.flatten(spec._to_components(value), expand_composites=True)
+    return components
 
 
 # Ops and kernels
@@ -154,8 +166,10 @@ def notes_on(graph: tf.Graph) -> dict[Any, Any]:
     return notes
 
 
-def dataset_handle(dataset: tf.data.Dataset) -> tf.Tensor:
-    return dataset._variant_tensor
+def op_types_in(graph: tf.Graph) -> set[str]:
+    """Those of its own ops, and of the functions that it calls."""
+    called = (function.cached_definition.node_def for function in graph._functions.values())
+    return {op.type for op in graph.get_operations()} | {n.op for nodes in called for n in nodes}
 
 
 # Finished functions

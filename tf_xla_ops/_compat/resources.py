@@ -30,6 +30,10 @@ class Resource(tf.saved_model.experimental.TrackableResource):
     def argument_type(self) -> ResourceType:
         raise NotImplementedError
 
+    def handle_for_saved_function(self, spec: Any) -> tf.Tensor | None:
+        """None if it does not fit an argument whose `saved_spec` was `spec`."""
+        raise NotImplementedError
+
     @property
     def _type_spec(self) -> ResourceType:
         return self.argument_type()
@@ -66,6 +70,10 @@ class ResourceType(tf.TypeSpec):
         self._specs = [tf.TensorSpec([], tf.resource)] * handles
 
     def is_settled(self) -> bool:
+        raise NotImplementedError
+
+    def saved_spec(self) -> Any:
+        """A nest of specs that a saved function keeps of this type."""
         raise NotImplementedError
 
     def handles_of(self, value: Any) -> list[tf.Tensor]:

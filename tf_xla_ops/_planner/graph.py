@@ -40,7 +40,7 @@ class Reason(Enum):
     WRONG_FOR_DTYPE = "XLA gets it wrong for this dtype"
     GROWING_LIST = "XLA cannot grow a TensorArray"
     SHARED_HANDLE = "it shares a list or another handle with the host"
-    UNUSABLE_VARIABLE = "its variable has no value yet, or is passed twice"
+    UNUSABLE_VARIABLE = "its variable has no value yet, is passed twice, or is on another device"
     MAY_RESIZE = "it may change the shape of a variable"
     HOST_INSIDE = "its body needs the host between compiled parts"
     REFUSED = "XLA refused it"

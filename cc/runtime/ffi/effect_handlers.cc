@@ -103,6 +103,8 @@ bool Serve(const target::Receive& attributes, Call& call) {
     auto specs = SpecsOf(call.results, 1);
     SetLiveShapes(specs, call.args[0]);
     outcome = QueueOf(attributes, call)->Pop(specs, attributes.need, call.run->caller, message);
+  } else {
+    call.run->caller.EndTurn();
   }
   if (outcome == Outcome::kWouldBlock) return false;
   *call.results[0].as<bool>() = outcome == Outcome::kDone;

@@ -92,7 +92,7 @@ bool SendByRoute(Route route, Queue& queue, Message& message, const Caller& call
   }
 }
 
-void Pump(std::shared_ptr<Queue> queue, std::function<std::optional<Message>()> next) {
+void Pump(std::shared_ptr<Queue> queue, Source next) {
   std::lock_guard lock(registry().mutex);
   const auto entry = registry().pumped.insert(queue);
   RunOnOwnThread([queue, entry, next = std::move(next)]() mutable {

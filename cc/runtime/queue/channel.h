@@ -44,9 +44,12 @@ std::shared_ptr<Queue> FindQueue(Route route, int64_t device_ordinal, std::strin
 // has closed meanwhile is no error, and the message is dropped.
 bool SendByRoute(Route route, Queue& queue, Message& message, const Caller& caller);
 
-// Fills `queue` from `next` on a thread of its own until that gives nothing or throws, or the
-// queue is closed.
-void Pump(std::shared_ptr<Queue> queue, std::function<std::optional<Message>()> next);
+// Gives the next message, or nothing at the end.
+using Source = std::function<std::optional<Message>()>;
+
+// Fills `queue` from `next` on a thread of its own until that ends or throws, or the queue is
+// closed.
+void Pump(std::shared_ptr<Queue> queue, Source next);
 
 // Closes the queues that are being pumped and gives their threads a moment to stop, so that none
 // runs TensorFlow while the process exits.

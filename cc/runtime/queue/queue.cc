@@ -9,7 +9,7 @@ namespace txo {
 
 template <typename Predicate>
 bool Queue::Await(std::unique_lock<std::mutex>& lock, Waiters& waiters, const Caller& caller,
-                  const Predicate& ready) {
+                  bool between_turns, const Predicate& ready) {
   if (ready()) return true;
   if (!ThreadMayBlock()) return false;
   lock.unlock();
@@ -21,11 +21,12 @@ bool Queue::Await(std::unique_lock<std::mutex>& lock, Waiters& waiters, const Ca
   const auto start = std::chrono::steady_clock::now();
   const SlowWait note(
       [&] { return Concat("a call waits for ", waiters.waits_for, options_.label); });
+  const WaitInTurn wait(caller);
   Caller::ListenForInterrupts();
   while (!ready()) {
     // This may run a signal handler, which may use the queue.
     lock.unlock();
-    caller.CheckStillWanted();
+    between_turns ? caller.BeginTurn() : caller.CheckStillWanted();
     lock.lock();
     if (ready()) break;
     Seconds slice = Caller::kPollInterval;
@@ -51,7 +52,8 @@ void Queue::PreferMemory(Memory& staging) {
 Memory& Queue::MemoryFor(const std::vector<Array>& values) const {
   constexpr int64_t kLeastBytes = 64 << 10;
   Memory* staging = staging_;
-  return staging && BytesOf(values) >= kLeastBytes ? *staging : Memory::Heap();
+  return staging && AreNumeric(values) && BytesOf(values) >= kLeastBytes ? *staging
+                                                                         : Memory::Heap();
 }
 
 Message Queue::CopyOf(std::vector<Array> values) const {
@@ -61,13 +63,18 @@ Message Queue::CopyOf(std::vector<Array> values) const {
 
 Outcome Queue::Push(Message& message, const Caller& caller) {
   if (options_.specs) CheckSpecs(*options_.specs, message.values, options_.label);
-  const auto full = [&] { return options_.capacity > 0 && size_ >= options_.capacity; };
+  const auto has_room = [&] {
+    if (options_.capacity == 0 || size_ < options_.capacity || options_.drop_oldest) return true;
+    // The turn that Ctrl-C waits for must not wait for a reader in its turn.
+    constexpr int64_t kMostOverCapacity = 1024;
+    return caller.FinishesTurn() && size_ < options_.capacity + kMostOverCapacity;
+  };
   std::unique_lock lock(mutex_);
-  if (!Await(lock, senders_, caller, [&] { return closed_ || options_.drop_oldest || !full(); })) {
+  if (!Await(lock, senders_, caller, false, [&] { return closed_ || has_room(); }))
     return Outcome::kWouldBlock;
-  }
   if (closed_) throw Error(Code::kCancelled, "Cannot send: ", options_.label, " is closed");
-  if (full()) messages_.pop_front();
+  if (options_.drop_oldest && options_.capacity > 0 && size_ >= options_.capacity)
+    messages_.pop_front();
   messages_.push_back(std::move(message));
   size_ = messages_.size();
   if (receivers_.sleeping) receivers_.wake.notify_all();
@@ -84,17 +91,18 @@ bool Queue::AwaitRoom() {
 
 Outcome Queue::Pop(const std::vector<Spec>& specs, Need need, const Caller& caller,
                    Message& message) {
+  const bool is_loop = need != Need::kValue;
+  if (is_loop) caller.BeginTurn();
   std::unique_lock lock(mutex_);
-  if (!Await(lock, receivers_, caller, [&] { return closed_ || size_ > 0; })) {
+  if (!Await(lock, receivers_, caller, is_loop, [&] { return closed_ || size_ > 0; }))
     return Outcome::kWouldBlock;
-  }
   if (messages_.empty()) {
     if (error_) throw *error_;
-    if (need != Need::kValue) return Outcome::kNothing;
+    if (is_loop) return caller.EndTurn(), Outcome::kNothing;
     throw Error(Code::kOutOfRange, "No value is left in ", options_.label, ", which is closed");
   }
   if (!FitsSpecs(specs, messages_.front().values)) {
-    if (need == Need::kSameShape) return Outcome::kNothing;
+    if (need == Need::kSameShape) return caller.EndTurn(), Outcome::kNothing;
     throw InvalidArgument("A receiver expected ", SpecsText(specs), " but the next value in ",
                           options_.label, " is ", SpecsText(SpecsOf(messages_.front().values)));
   }
@@ -106,13 +114,26 @@ Outcome Queue::Pop(const std::vector<Spec>& specs, Need need, const Caller& call
   return Outcome::kDone;
 }
 
-std::deque<Message> Queue::Drain(const std::vector<Spec>& specs) {
+std::deque<Message> Queue::Drain(const std::vector<std::optional<Spec>>& specs) {
+  // A value without a spec gets its own, which it fits.
+  const auto filled = [&](const Message& message, const auto& spec_at) {
+    std::vector<Spec> all = SpecsOf(message.values);
+    all.resize(specs.size());
+    for (size_t i = 0; i < specs.size(); ++i) {
+      if (specs[i]) all[i] = spec_at(i);
+    }
+    return all;
+  };
   std::lock_guard lock(mutex_);
   if (messages_.empty()) return {};
-  CheckSpecs(specs, messages_.front().values, "Draining " + options_.label);
+  CheckSpecs(filled(messages_.front(), [&](size_t i) { return *specs[i]; }),
+             messages_.front().values, "Draining " + options_.label);
   const std::vector<Spec> first = SpecsOf(messages_.front().values);
   for (const Message& message : messages_) {
-    if (FitsSpecs(first, message.values)) continue;
+    if (FitsSpecs(first, message.values) ||
+        FitsSpecs(filled(message, [&](size_t i) { return first[i]; }), message.values)) {
+      continue;
+    }
     throw InvalidArgument("Cannot stack ", SpecsText(first), " and ",
                           SpecsText(SpecsOf(message.values)), " from ", options_.label,
                           "; take them one at a time");

@@ -55,12 +55,13 @@ class Queue {
   // is left to run half empty, so that it is not woken for each message. False once closed.
   bool AwaitRoom();
 
-  // Takes the next message if it fits `specs`. One that does not stays in the queue.
+  // Takes the next message if it fits `specs`. One that does not stays in the queue. With any need
+  // but kValue the caller is a loop, and the message begins its next turn.
   Outcome Pop(const std::vector<Spec>& specs, Need need, const Caller& caller, Message& message);
 
-  // Takes every message, without waiting. Throws and takes none unless all have the same shapes,
-  // which must fit `specs`.
-  std::deque<Message> Drain(const std::vector<Spec>& specs);
+  // Takes every message, without waiting. Throws and takes none unless the values that have a spec
+  // fit it, and have the same shape in all messages.
+  std::deque<Message> Drain(const std::vector<std::optional<Spec>>& specs);
 
   // Ends all waits. Receivers get what is left, and then `error` if there is one.
   void Close(std::optional<Error> error = std::nullopt);
@@ -75,7 +76,7 @@ class Queue {
 
   template <typename Predicate>
   bool Await(std::unique_lock<std::mutex>& lock, Waiters& waiters, const Caller& caller,
-             const Predicate& ready);
+             bool between_turns, const Predicate& ready);
 
   const QueueOptions options_;
   std::mutex mutex_;

@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 import tensorflow as tf
@@ -61,32 +61,27 @@ def _stock_callback(
 ) -> _callbacks.Callback:
     expected = [np.dtype(dtype.as_numpy_dtype) for dtype in dtypes]
 
-    lone_dtype = expected[0] if len(expected) == 1 else None
+    def fail(error: Exception) -> Never:
+        code = next(
+            (code for kind, code in _CODES.items() if isinstance(error, kind)), tf.errors.UNKNOWN
+        )
+        message = f"{type(error).__name__}: {error}\n{''.join(traceback.format_exception(error))}"
+        raise _callbacks.StatusError(code, message) from None
 
-    def callback(*arrays: np.ndarray) -> list[np.ndarray]:
+    def check(result: Any) -> list[np.ndarray]:
+        parts = result if isinstance(result, list | tuple) else () if result is None else (result,)
         try:
-            # TensorFlow passes rank 0 as a NumPy scalar, which unlike an array can be a dict's key.
-            result = function(*[array if array.ndim else array[()] for array in arrays])
-            if type(result) is np.ndarray and result.dtype is lone_dtype:
-                return [result]
-            parts = (
-                result if isinstance(result, list | tuple) else () if result is None else (result,)
-            )
             results = [np.asarray(part, order="C") for part in parts]
         except Exception as error:
-            code = next(
-                (code for kind, code in _CODES.items() if isinstance(error, kind)),
-                tf.errors.UNKNOWN,
-            )
-            message = f"{type(error).__name__}: {error}\n{traceback.format_exc()}"
-            raise _callbacks.StatusError(code, message) from None
+            fail(error)
         if [array.dtype for array in results] != expected:
             raise _callbacks.StatusError(
                 tf.errors.INVALID_ARGUMENT, _mismatch(token, results, expected)
             )
         return results
 
-    return callback
+    specs = [tf.TensorSpec(None, dtype) for dtype in dtypes]
+    return _callbacks.with_results(function, specs[0] if len(specs) == 1 else specs, check, fail)
 
 
 def _mismatch(token: str, results: list[np.ndarray], expected: list[np.dtype]) -> str:

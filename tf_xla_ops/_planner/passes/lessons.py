@@ -63,6 +63,13 @@ def learn(function: Function, refusals: Sequence[Refusal]) -> Lessons:
         if refusal.kind == RefusalKind.TOO_MUCH_PADDING:
             _learn_of_masks([node for node in named if node.traits.mask], lessons)
             continue
+        # A CPU's compiler has no collectives, and does not say which it has met.
+        collectives = [node.name for node in nodes.values() if node.traits.collective]
+        if not all(map(lessons.remedies.get, collectives)) and (
+            not named or any(node.traits.collective for node in named)
+        ):
+            lessons.remedies.update(dict.fromkeys(collectives, Remedy.HOST))
+            continue
         named.sort(key=lambda node: sum(1 for _ in node.walk()))
         blamed = next((node for node in named if _next_remedy(node, lessons)), None)
         if named and named[0].traits.kept:
