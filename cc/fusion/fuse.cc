@@ -15,6 +15,17 @@
 namespace txo::fusion {
 namespace {
 
+// Every product that is taken has an operand or a result of this size.
+bool HasLargeFloats(const xla::HloModule& module) {
+  constexpr int64_t kLarge = 1 << 10;
+  return absl::c_any_of(module.computations(), [](const xla::HloComputation* computation) {
+    return absl::c_any_of(computation->instructions(), [](const HloInstruction* instruction) {
+      const xla::PrimitiveType type = instruction->shape().element_type();
+      return (type == xla::F32 || type == xla::F64) && ElementsOf(instruction) >= kLarge;
+    });
+  });
+}
+
 void RemoveUnused(xla::HloModule& module) { ValueOrThrow(xla::HloDCE().Run(&module)); }
 
 // The rules for padding work on static buffers and live sizes, so often nothing is left of a
@@ -72,24 +83,11 @@ std::vector<xla::HloComputation*> BodiesOf(xla::HloModule& module) {
 
 namespace txo {
 
-bool MayFuse(const xla::HloModuleProto& module) {
-  // XLA compiles for this CPU, and would beat the loops for the oldest.
-  if (IsPortable() || BestInstructionSet() == InstructionSet::kBaseline) return false;
-  // Every product that is taken has an operand or a result of this size.
-  constexpr int64_t kLarge = 1 << 10;
-  bool has_large_floats = false;
-  for (const auto& computation : module.computations()) {
-    for (const auto& instruction : computation.instructions()) {
-      const xla::ShapeProto& shape = instruction.shape();
-      has_large_floats |= (shape.element_type() == xla::F32 || shape.element_type() == xla::F64) &&
-                          Volume({shape.dimensions().begin(), shape.dimensions().end()}) >= kLarge;
-    }
-  }
-  return has_large_floats;
-}
-
-bool FuseModule(xla::HloModule& module) {
+bool Fuse(xla::HloModule& module) {
   using namespace fusion;
+  // XLA compiles for this CPU, and would beat the loops for the oldest.
+  if (IsPortable() || BestInstructionSet() == InstructionSet::kBaseline || !HasLargeFloats(module))
+    return false;
   ValueOrThrow(xla::CallInliner(false, false, {kErfcComposite}).Run(&module));
   ValueOrThrow(xla::TupleSimplifier().Run(&module));
   if (!MakeStatic(module)) return false;
@@ -120,15 +118,6 @@ bool FuseModule(xla::HloModule& module) {
   for (xla::HloComputation* body : BodiesOf(module))
     changed |= !body->IsEntryComputation() && ReadSlicesFirst(*body);
   return changed;
-}
-
-std::optional<xla::XlaComputation> Fuse(const xla::XlaComputation& computation) {
-  if (!MayFuse(computation.proto())) return std::nullopt;
-  const auto config = xla::HloModule::CreateModuleConfigFromProto(computation.proto(), {});
-  const auto module =
-      ValueOrThrow(xla::HloModule::CreateFromProto(computation.proto(), ValueOrThrow(config)));
-  if (!FuseModule(*module)) return std::nullopt;
-  return xla::XlaComputation(module->ToProto());
 }
 
 }  // namespace txo

@@ -12,12 +12,8 @@ class HloModule;
 
 namespace txo {
 
-// For a CPU. None if there is nothing to fuse.
-std::optional<xla::XlaComputation> Fuse(const xla::XlaComputation& computation);
-
-// Its two steps: a quick look, and the rewrite, which returns whether it has gained anything.
-bool MayFuse(const xla::HloModuleProto& module);
-bool FuseModule(xla::HloModule& module);
+// For a CPU. Returns whether it has gained anything. The module keeps its meaning in either case.
+bool Fuse(xla::HloModule& module);
 
 }  // namespace txo
 

@@ -19,7 +19,7 @@ struct FuseOp : NoAttrs {
     if (text.dims() != 0) throw InvalidArgument("Expected one program");
     const auto module = ValueOrThrow(
         xla::ParseAndReturnUnverifiedModule(absl::string_view(text.scalar<tf::tstring>()())));
-    const bool changed = MayFuse(module->ToProto()) && FuseModule(*module);
+    const bool changed = Fuse(*module);
     call.context->set_output(0, changed ? tf::Tensor(tf::tstring(module->ToString())) : text);
   }
 };

@@ -38,6 +38,7 @@
 // How it is lowered on a CPU; see cc/lowering/rules/rules.h:
 //   checks=...       The rule that adds the CPU kernel's checks of values.
 //   better=...       The rule that has a kernel of the plugin's own, or better HLO.
+//   plain            For float32, cc/lowering/rules/plain.cc lowers it in less time than TensorFlow.
 //   step=...         What the op adds to the epilogue of a convolution before it.
 //   depthwise        Its filter has an axis for channels and one for their multiplier.
 //   kernel=...       TensorFlow's kernel runs in place: `always`, or if an operand or a result has
@@ -75,23 +76,23 @@
 {"padding=elementwise moves", "OnesLike PreventGradient SelectV2 Snapshot StopGradient ZerosLike"},
 {"padding=elementwise moves only=masks better=mask_cast", "Cast"},
 {"padding=elementwise", R"(
-    Abs Angle Asinh BitwiseAnd BitwiseOr BitwiseXor Ceil Complex ComplexAbs Conj Cosh Digamma
-    DivNoNan Elu Equal Floor Greater GreaterEqual Imag Invert IsFinite IsInf IsNan LeakyRelu Less
+    Angle Asinh BitwiseAnd BitwiseOr BitwiseXor Ceil Complex ComplexAbs Conj Cosh Digamma
+    DivNoNan Elu Equal Greater GreaterEqual Imag Invert IsFinite IsInf IsNan LeakyRelu Less
     LessEqual Log LogicalAnd LogicalNot LogicalOr Maximum Minimum MulNoNan Neg NotEqual Real
-    RealDiv Reciprocal Rint Round Selu Sigmoid Sign Sinh Softplus Softsign Square
-    SquaredDifference Sub Tanh Xdivy)"},
+    RealDiv Rint Round Selu Sign Sinh Softplus Softsign Square SquaredDifference Sub Xdivy)"},
+{"padding=elementwise plain", "Abs Floor Reciprocal Sigmoid Tanh"},
 {"padding=elementwise better=erfc", "Erfc"},
 {"padding=elementwise kernel=8192", "Acos Asin Atan Atan2 Atanh Cos Lgamma Sin Tan"},
 {"padding=elementwise slow=float64", "Erf"},
 {"padding=elementwise slow=complex64", "Acosh"},
 {"padding=elementwise slow=float16", "Expm1"},
-{"padding=elementwise slow=float16+complex64", "Exp Sqrt"},
+{"padding=elementwise slow=float16+complex64 plain", "Exp Sqrt"},
 {"padding=elementwise slow=float64+complex64", "Xlogy"},
-{"padding=elementwise slow=float16+float64+complex64", "Rsqrt"},
+{"padding=elementwise slow=float16+float64+complex64 plain", "Rsqrt"},
 {"padding=elementwise better=shift", "LeftShift RightShift"},
 {"padding=elementwise only=complex kernel=always slow=float64", "Log1p Xlog1py"},
-{"padding=elementwise better=epilogue step=relu6", "Relu6"},
-{"padding=elementwise better=epilogue step=relu", "Relu"},
+{"padding=elementwise better=epilogue step=relu6 plain", "Relu6"},
+{"padding=elementwise better=epilogue step=relu plain", "Relu"},
 {"padding=elementwise better=epilogue step=multiply", "Mul"},
 {"padding=elementwise better=epilogue step=add", "Add AddV2"},
 {"padding=elementwise checks=exponent only=integers better=power", "Pow"},
@@ -105,7 +106,7 @@
 {"padding=same_shape wrong_for_complex better=clip", "ClipByValue"},
 {"padding=same_shape wrong_for_complex better=zero_stays_zero", R"(
     SqrtGrad RsqrtGrad ReciprocalGrad)"},
-{"padding=bias_add better=epilogue step=add", "BiasAdd"},
+{"padding=bias_add better=epilogue step=add plain", "BiasAdd"},
 {"", R"(
     ApproximateEqual BesselI0e BesselI1e BiasAddV1 Cross Erfinv Inv Ndtri NextAfter
     PopulationCount)"},
@@ -121,7 +122,7 @@
 {"padding=reduce reduction=min", "Min All"},
 {"padding=mean", "Mean"},
 {"padding=l2_loss", "L2Loss"},
-{"padding=bias_add_grad", "BiasAddGrad"},
+{"padding=bias_add_grad plain", "BiasAddGrad"},
 {"padding=scan reduction=sum better=scan", "Cumsum"},
 {"padding=scan reduction=prod better=scan", "Cumprod"},
 {"padding=softmax better=log_softmax", "LogSoftmax"},

@@ -1,5 +1,6 @@
 #include "cc/passes/costs.h"
 
+#include "cc/passes/faster/kernels.h"
 #include "cc/passes/infer_shapes.h"
 
 namespace txo {
@@ -8,9 +9,10 @@ namespace {
 // Measured on two x86 cores. Only their ratios matter.
 constexpr double kMicrosToCompile = 25'000, kMicrosToCompileNode = 1'400;
 constexpr double kMicrosToStartUncompiled = 4, kMicrosToStartKernel = 1;
-constexpr double kBytesPerMicro = 24'000, kFlopsPerMicro = 120'000;
+constexpr double kBytesPerMicro = 10'000, kOwnBytesPerMicro = 24'000, kFusedBytesPerMicro = 64'000;
+constexpr double kFlopsPerMicro = 120'000;
 // What is left of each cost in compiled code.
-constexpr double kLeftOfStart = 0.1, kLeftOfFusedBytes = 0.35, kLeftOfOthers = 0.7;
+constexpr double kLeftOfStart = 0.1, kLeftOfOthers = 0.7;
 // Both ways, a product has the same kernel.
 constexpr double kLeftOfProducts = 0.9;
 // Times the cube of a matrix's size. Such work runs far below the speed of a product.
@@ -154,11 +156,14 @@ class CostWalker {
     if (rule == "scatter_rows") read -= Count(operands[0]);
     const bool shares_buffer = traits.Has("shape_query") || traits["effect"] == "reads" ||
                                rule == "reshape" || rule == "expand_dims" || rule == "squeeze";
-    const double moving = shares_buffer && !picks ? 0 : 4 * (read + written) / kBytesPerMicro;
+    const double speed = HasFasterKernel(node) ? kOwnBytesPerMicro : kBytesPerMicro;
+    const double moving = shares_buffer && !picks ? 0 : 4 * (read + written) / speed;
     const double computing =
         results.empty() ? 0 : Flops(node, operands, results[0]) / kFlopsPerMicro;
     const bool fuses = computing == 0 && !traits.Has("stays") && !traits.Has("kernel");
-    const double left = fuses ? kLeftOfFusedBytes : computing > 0 ? kLeftOfProducts : kLeftOfOthers;
+    const double left = fuses           ? speed / kFusedBytesPerMicro
+                        : computing > 0 ? kLeftOfProducts
+                                        : kLeftOfOthers;
     times.push_back({runs * kMicrosToStartKernel, runs * kMicrosToStartKernel * kLeftOfStart});
     const double work = runs * (moving + computing);
     times.push_back({work, work * left});

@@ -31,10 +31,11 @@ void MarkRules(Functions& flat, tf::FunctionDef& function) {
     if (node.op() == "Identity" && is_open(node.input(0))) open.insert(OutputNames(node)[0]);
     const std::string& better = OpTraits::Of(node)["better"];
     const auto followed = absl::c_find_if(node.input(), is_open);
-    if (better == "epilogue" && followed == node.input().end()) continue;
+    const bool follows = better == "epilogue" && followed != node.input().end();
+    if (better == "epilogue" && !follows && !IsPlain(node)) continue;
     if (!RulesApply(node) || DividesByConstant(node, without_zeros)) continue;
-    if (better == "epilogue") SetAttr(node, kFollowsAttr, int64_t(followed - node.input().begin()));
-    if (better == "epilogue" || better == "convolve") open.insert(OutputNames(node)[0]);
+    if (follows) SetAttr(node, kFollowsAttr, int64_t(followed - node.input().begin()));
+    if (follows || better == "convolve") open.insert(OutputNames(node)[0]);
     std::vector<int> counts;
     for (const std::string& output : OutputNames(node)) counts.push_back(uses[output]);
     SetAttr(node, kUsesAttr, counts);

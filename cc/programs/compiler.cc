@@ -5,6 +5,7 @@
 #include "cc/programs/jit_headers.h"
 #include "xla/backends/cpu/target_machine_options.h"
 #include "xla/debug_options_flags.h"
+#include "xla/hlo/ir/hlo_module.h"
 
 // The cache's headers log these types. TensorFlow exports the instances under the names that Clang
 // gives them, and GCC looks for others.
@@ -47,15 +48,43 @@ tf::XlaCompiler::Options LoweringOptions(tf::OpKernelContext* context) {
       tf::XlaPlatformInfoFromDevice(context->device()), kHasRefVariables);
 }
 
-void SetOptions(xla::DebugOptions& options) {
+// Only there do the loops of XLA's newer way run faster.
+bool RearrangesLargeArray(const xla::HloModuleProto& module) {
+  constexpr int64_t kLarge = 1 << 19;
+  constexpr std::string_view kOpcodes[] = {"transpose", "pad", "gather", "iota", "reverse"};
+  return absl::c_any_of(module.computations(), [&](const auto& computation) {
+    return absl::c_any_of(computation.instructions(), [&](const auto& instruction) {
+      const auto& sizes = instruction.shape().dimensions();
+      return absl::c_linear_search(kOpcodes, instruction.opcode()) &&
+             Volume({sizes.begin(), sizes.end()}) >= kLarge;
+    });
+  });
+}
+
+void SetOptions(xla::DebugOptions& options, const xla::HloModuleProto& module) {
   // Otherwise a maximum or a minimum drops NaNs, in reductions and activations too.
   if (!KeepsStock("Maximum")) options.set_xla_cpu_enable_fast_min_max(false);
   // A loop becomes one kernel if it touches fewer bytes. The checks in it add to XLA's 1024.
   auto& extra = *options.mutable_xla_backend_extra_options();
   if (!KeepsStock("While")) extra.insert({"xla_cpu_small_while_loop_byte_threshold", "8192"});
+  // XLA's newer way to make loops, through MLIR, compiles for longer and in twice the memory.
+  if (!KeepsStock("all") && !RearrangesLargeArray(module))
+    extra.insert({"xla_cpu_disable_new_fusion_emitters", ""});
   // XLA's default starts all that can run at once, and so keeps far more values alive.
   if (options.xla_cpu_scheduler_type() == xla::DebugOptions::CPU_SCHEDULER_TYPE_DEFAULT)
     options.set_xla_cpu_scheduler_type(xla::DebugOptions::CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED);
+}
+
+// The plugin's own passes over a lowered function.
+std::vector<SharedResult> Rewrite(tf::XlaCompilationResult& lowered,
+                                  const std::vector<tf::XlaArgument>& args) {
+  const xla::HloModuleProto& proto = lowered.computation->proto();
+  const auto module = ValueOrThrow(xla::HloModule::CreateFromProto(
+      proto, ValueOrThrow(xla::HloModule::CreateModuleConfigFromProto(proto, {}))));
+  std::vector<SharedResult> shared = TakeSharedResults(*module, lowered, args);
+  if (Fuse(*module) || !shared.empty())
+    *lowered.computation = xla::XlaComputation(module->ToProto());
+  return shared;
 }
 
 // What CpuProgram reads of a lowered function, as attributes.
@@ -181,10 +210,12 @@ CpuCompiler::Binary CpuCompiler::Compile() const {
   xla::LocalClient& client = ClientOf(options_);
   xla::ExecutableBuildOptions build =
       tf::GetExecutableBuildOptions(options_, lowered, client.default_device_ordinal());
-  SetOptions(*build.mutable_debug_options());
   std::vector<const xla::Shape*> shapes;
   for (const xla::Shape& shape : lowered.xla_input_shapes) shapes.push_back(&shape);
-  if (auto fused = Fuse(*lowered.computation)) *lowered.computation = *std::move(fused);
+  binary.shared = Rewrite(lowered, task_.args);
+  SetOptions(*build.mutable_debug_options(), lowered.computation->proto());
+  if (!binary.shared.empty())
+    build.set_result_layout(ValueOrThrow(lowered.computation->GetProgramShape()).result());
   binary.executable =
       std::move(ValueOrThrow(client.Compile(*lowered.computation, shapes, build)).front());
   lowered.computation.reset();
@@ -196,6 +227,11 @@ CpuCompiler::Binary CpuCompiler::Compile() const {
 std::string CpuCompiler::Serialize(const Binary& binary) const {
   tf::NameAttrList message = Described(binary.lowered);
   (*message.mutable_attr())["objects"].set_i(binary.objects);
+  auto& shared = *(*message.mutable_attr())["shared"].mutable_list();
+  for (const auto& [output, input, offset, shape] : binary.shared) {
+    for (int64_t number : Shape{output, input, offset}) shared.add_i(number);
+    shape.AsProto(shared.add_shape());
+  }
   xla::Compiler& compiler = *ClientOf(options_).backend().compiler();
   (*message.mutable_attr())["code"].set_s(ValueOrThrow(
       ValueOrThrow(compiler.Export(binary.executable->executable()))->SerializeAsString()));
@@ -208,6 +244,11 @@ CpuCompiler::Binary CpuCompiler::Load(std::string serialized) const {
     throw Error(Code::kInternal, "A stored program cannot be read");
   Binary binary{FromDescription(message)};
   binary.objects = (*message.mutable_attr())["objects"].i();
+  const auto& shared = (*message.mutable_attr())["shared"].list();
+  for (int i = 0; i < shared.shape_size(); ++i) {
+    binary.shared.push_back({int(shared.i(3 * i)), int(shared.i(3 * i + 1)), shared.i(3 * i + 2),
+                             tf::TensorShape(shared.shape(i))});
+  }
   binary.executable =
       ValueOrThrow(ClientOf(options_).Load((*message.mutable_attr())["code"].s(), {}));
   return binary;

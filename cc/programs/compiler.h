@@ -3,6 +3,7 @@
 #define TXO_PROGRAMS_COMPILER_H_
 
 #include "cc/programs/digest.h"
+#include "cc/programs/shared_results.h"
 
 namespace txo {
 
@@ -29,6 +30,7 @@ class CpuCompiler {
  public:
   struct Binary {
     tf::XlaCompilationResult lowered;
+    std::vector<SharedResult> shared;
     std::unique_ptr<xla::LocalExecutable> executable;
     // It depends on more than the task and the settings, so another process cannot use it.
     bool is_unique = false;

@@ -57,9 +57,12 @@ tf::Tensor LivePart(const tf::Tensor& buffer, const tf::TensorShape& bounds) {
 
 }  // namespace
 
-CpuProgram::CpuProgram(const tf::XlaCompilationResult& lowered,
+CpuProgram::CpuProgram(const tf::XlaCompilationResult& lowered, std::vector<SharedResult> shared,
                        std::unique_ptr<xla::LocalExecutable> local)
-    : executable_(std::move(local)), outputs_(lowered.outputs), updates_(lowered.resource_updates) {
+    : executable_(std::move(local)),
+      outputs_(lowered.outputs),
+      updates_(lowered.resource_updates),
+      shared_(std::move(shared)) {
   xla::cpu::CpuExecutable& cpu = AsCpuExecutable(executable());
   const xla::HloModule& module = cpu.module();
   const xla::HloInstruction* root = module.entry_computation()->root_instruction();
@@ -172,8 +175,12 @@ void CpuProgram::Deliver(absl::Span<tf::Tensor> results, tf::OpKernelContext* co
     if (results_[i].is_dynamic) results[i] = LivePart(results[i], results_[i].shape);
   }
   auto result = results.begin();
-  for (size_t i = 0; i < outputs_.size(); ++i) {
-    if (outputs_[i].is_constant) {
+  auto shared = shared_.begin();
+  for (int i = 0; i < int(outputs_.size()); ++i) {
+    if (shared != shared_.end() && shared->output == i) {
+      context->set_output(i, shared->In(context->input(shared->input)));
+      ++shared, ++result;
+    } else if (outputs_[i].is_constant) {
       context->set_output(i, outputs_[i].constant_value);
     } else if (outputs_[i].type == tf::DT_RESOURCE) {
       context->set_output(i, context->input(outputs_[i].input_index));

@@ -1,7 +1,7 @@
 #ifndef TXO_PROGRAMS_CPU_PROGRAM_H_
 #define TXO_PROGRAMS_CPU_PROGRAM_H_
 
-#include "cc/ops/tensors.h"
+#include "cc/programs/shared_results.h"
 
 namespace txo {
 
@@ -15,7 +15,7 @@ using InputVariables = absl::InlinedVector<tf::core::RefCountPtr<tf::Var>, 8>;
 class CpuProgram {
  public:
   // `lowered` says how XLA's parameters and results stand for the function's.
-  CpuProgram(const tf::XlaCompilationResult& lowered,
+  CpuProgram(const tf::XlaCompilationResult& lowered, std::vector<SharedResult> shared,
              std::unique_ptr<xla::LocalExecutable> executable);
   ~CpuProgram();
 
@@ -53,6 +53,7 @@ class CpuProgram {
   const std::unique_ptr<xla::LocalExecutable> executable_;
   const std::vector<tf::XlaOutputDescription> outputs_;
   const std::vector<tf::XlaResourceUpdate> updates_;
+  const std::vector<SharedResult> shared_;
   std::vector<Parameter> parameters_;
   std::vector<Result> results_;  // The computed outputs, then the updates.
   std::vector<Temporary> temporaries_;

@@ -74,7 +74,8 @@ std::shared_ptr<const CpuProgram> StoredProgram::Get(const CpuCompiler& compiler
 }
 
 std::shared_ptr<const CpuProgram> StoredProgram::Keep(CpuCompiler::Binary binary) {
-  auto program = std::make_shared<const CpuProgram>(binary.lowered, std::move(binary.executable));
+  auto program = std::make_shared<const CpuProgram>(binary.lowered, binary.shared,
+                                                    std::move(binary.executable));
 
   AllPrograms& all = AllPrograms::Get();
   std::lock_guard lock(all.mutex);

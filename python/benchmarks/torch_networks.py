@@ -8,6 +8,9 @@ from torch.nn import functional
 
 type Weights = Iterator[Any]
 
+# torch.compile leaves nn.GRU and nn.LSTM to their kernels. These it would unroll, for minutes.
+_gru, _lstm = (torch.compiler.disable(lambda *args, run=run: run(*args)) for run in (torch.gru, torch.lstm))
+
 
 def _dense(x: Any, weights: Weights) -> Any:
     kernel, bias = next(weights), next(weights)
@@ -35,7 +38,7 @@ def gru(tokens: Any, weights: Weights) -> Any:
         own = [next(weights).T, next(weights).T, *next(weights)]
         own = [torch.cat([w[128:256], w[:128], w[256:]]) for w in own]
         start = torch.zeros(1, len(x), 128)
-        x = torch.gru(x, start, own, True, 1, 0.0, False, False, True)[0]
+        x = _gru(x, start, own, True, 1, 0.0, False, False, True)[0]
     return _dense(x[:, -1], weights)
 
 
@@ -44,7 +47,7 @@ def lstm(tokens: Any, weights: Weights) -> Any:
     for _ in range(2):
         own = [next(weights).T.contiguous(), next(weights).T.contiguous(), next(weights)]
         start = [torch.zeros(1, len(x), 128)] * 2
-        x = torch.lstm(x, start, [*own, torch.zeros(512)], True, 1, 0.0, True, False, True)[0]
+        x = _lstm(x, start, [*own, torch.zeros(512)], True, 1, 0.0, True, False, True)[0]
     return _dense(x[:, -1], weights)
 
 

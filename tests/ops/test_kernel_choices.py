@@ -182,3 +182,19 @@ def test_many_truncated_normal_numbers_are_those_of_the_cpu_kernel():
     check_lowered(
         lambda seed: tf.random.stateless_truncated_normal([2_000_003], seed), np.int32([4, 2])
     )
+
+
+@pytest.mark.parametrize("copies", [2, 3, 8])
+def test_a_depthwise_filter_may_multiply_the_channels(copies, rng):
+    def fn(image, taps):
+        padded = tf.pad(image, [[0, 0], [1, 0], [0, 2], [0, 0]])
+        return tf.nn.relu(tf.nn.depthwise_conv2d(padded, taps, [1, 2, 2, 1], "SAME") + 0.1)
+
+    arrays = random_array(rng, (2, 9, 7, 5)), random_array(rng, (3, 2, 5, copies))
+    check_lowered(with_gradients(fn), *arrays, tolerance=1e-3)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float16", 1e-2), ("bfloat16", 5e-2)])
+def test_a_softmax_of_halves(dtype, tolerance, rng):
+    logits = random_array(rng, (20, 33), dtype)
+    check_lowered(lambda x: [tf.nn.softmax(x), tf.nn.log_softmax(x)], logits, tolerance=tolerance)

@@ -128,6 +128,53 @@ def test_a_second_process_loads_the_program_and_survives_a_full_disk(cache):
     assert entries(cache) == written and len(written) == 1
 
 
+def test_writers_and_readers_at_the_same_time_see_whole_entries(cache, monkeypatch):
+    call_once(tf.abs, X)
+    # With room for four, entries are also deleted while others read them.
+    monkeypatch.setenv(
+        "TF_XLA_OPS_CACHE_MB", str(4.5 * next(cache.iterdir()).stat().st_size / 2**20)
+    )
+    code = """
+        import gc, pathlib, sys, time
+        import tensorflow as tf, tf_xla_ops
+        gc.freeze()
+        ready = pathlib.Path(sys.argv[1])
+        ready.touch()
+        while len(list(ready.parent.glob("ready*"))) < 2:
+            time.sleep(0.01)
+        for size in [1, 2, 3, 1, 2, 4, 5, 6] * 4:
+            assert tf.function(tf.abs, jit_compile=True, autograph=False)(-tf.ones([size])).numpy().tolist() == [1] * size
+            gc.collect()
+    """
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(run_python, [code] * 2, [cache.parent / f"ready{i}" for i in range(2)]))
+    assert 1 <= len(entries(cache)) <= 4
+
+
+def test_a_result_that_is_a_piece_of_an_argument_shares_its_memory(cache):
+    total = tf.Variable(tf.zeros([300, 256]))
+
+    def fn(x):
+        total.assign(x)
+        return (
+            7,
+            tf.reshape(x, [-1, 2]),
+            x + 1,
+            x[100:],
+            x[:, 1:],
+            tf.reshape(x, [-1])[1:],
+            total + 0,
+        )
+
+    x = tf.random.normal([300, 256])
+    for _ in ("compiled", "loaded"):
+        results = call_once(fn, x)
+        total.assign_add(x)
+        assert_same(results, tf.function(fn)(x))
+        views = [np.from_dlpack(tensor) for tensor in (x, *results[1:])]
+        assert [np.shares_memory(views[0], view) for view in views[1:6]] == [1, 0, 1, 0, 0]
+
+
 def mappings_of_code():
     gc.collect()
     lines = map(str.split, Path("/proc/self/maps").read_text().splitlines())

@@ -49,6 +49,7 @@ class Traits:
     checks: str = ""
     better: str = ""
     step: str = ""
+    plain: bool = False
     depthwise: bool = False
     kernel: str = ""
     slow: str = ""

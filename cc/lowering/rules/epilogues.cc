@@ -19,7 +19,8 @@ std::optional<XlaOp> PerChannel(XlaOp value, const Shape& image) {
 // Emits the convolution again with this op in its epilogue. XLA drops the earlier call.
 bool LowerEpilogue(Context& context) {
   const tf::NodeDef& node = NodeOf(context);
-  const int followed = Attr<int>(node, kFollowsAttr);
+  int followed;
+  if (!tf::TryGetNodeAttr(node, kFollowsAttr, &followed)) return false;
   const XlaOp call = Unwrapped(context.Input(followed));
   if (!IsCallOf<Slide>(call)) return false;
   const auto has = [&](int operand) { return Volume(Bounds(OperandOf(call, operand))) > 0; };

@@ -1,11 +1,17 @@
 // Convolutions and pooling of float32 images.
 #include "cc/lowering/rules/images.h"
 
+#include "cc/lowering/gathered_rows.h"
 #include "cc/lowering/rules/kernel_calls.h"
 
 namespace txo {
 
 using target::Slide;
+
+// What SAME padding adds to both ends of an axis together. The end gets the odd one.
+static int64_t SamePadding(int64_t size, int64_t span, int64_t stride) {
+  return std::max<int64_t>(0, (CeilDiv(size, stride) - 1) * stride + span - size);
+}
 
 std::optional<Shape> WindowOf(const tf::NodeDef& node, const Images& images) {
   const Shape strides = images.strides.empty() ? Attr<Shape>(node, "strides") : images.strides;
@@ -24,8 +30,7 @@ std::optional<Shape> WindowOf(const tf::NodeDef& node, const Images& images) {
     const int64_t size = images.input[axis], span = (window[axis - 1] - 1) * dilations[axis] + 1;
     int64_t before = pads[2 * axis], total = before + pads[2 * axis + 1];
     if (Attr<std::string>(node, "padding") == "SAME") {
-      total =
-          std::max<int64_t>(0, (CeilDiv(size, strides[axis]) - 1) * strides[axis] + span - size);
+      total = SamePadding(size, span, strides[axis]);
       before = total / 2;
     }
     if (span < 1 || size + total < span ||
@@ -100,9 +105,8 @@ std::optional<XlaOp> PointwiseProduct(Context& context, Slide::Pass pass, const 
   const int64_t pixels = Volume(images.input, 0, 3);
   const int64_t channels = std::min(images.input[3], images.output[3]);
   const std::optional<Shape> window = WindowOf(NodeOf(context), images);
-  if (images.input[0] != images.output[0] || window != Shape{1, 1, 1, 1, 1, 1, 0, 0} ||
-      Volume(images.output, 0, 3) != pixels || channels < 8 || pixels < 64 ||
-      !IsWorthOwnKernel(context, pixels, 1))
+  if (window != Shape{1, 1, 1, 1, 1, 1, 0, 0} || Volume(images.output, 0, 3) != pixels ||
+      channels < 8 || pixels < 64 || !IsWorthOwnKernel(context, pixels, 1))
     return std::nullopt;
   const auto matrix = [](XlaOp array) {
     return xla::Reshape(array, {Volume(Bounds(array), 0, 3), Bounds(array)[3]});
@@ -111,6 +115,37 @@ std::optional<XlaOp> PointwiseProduct(Context& context, Slide::Pass pass, const 
   if (pass == Slide::Pass::kForward) return xla::Dot(first, second);
   const XlaOp turned = xla::Transpose(first, {1, 0});
   return pass == Slide::Pass::kInputGradient ? xla::Dot(second, turned) : xla::Dot(turned, second);
+}
+
+// A depthwise filter with a multiplier, as a plain one over an image whose channels are repeated.
+// The general kernel would work on groups that are too narrow for a vector.
+std::optional<XlaOp> OnRepeatedChannels(Context& context, Slide::Pass pass, Images images,
+                                        std::vector<XlaOp> operands) {
+  const int64_t channels = images.input[3], copies = images.output[3] / channels;
+  const auto with_copies = [&](const Shape& image) {
+    return Shape{image[0], image[1], image[2], channels, copies};
+  };
+  const Shape filter{images.height, images.width, channels * copies, 1};
+  images.input[3] = channels * copies;
+  const bool for_input = pass == Slide::Pass::kInputGradient;
+  if (!for_input) {
+    const Shape image = Bounds(operands[0]);
+    operands[0] = xla::Reshape(BroadcastPrefix(operands[0], with_copies(image)),
+                               {image[0], image[1], image[2], channels * copies});
+  }
+  if (pass != Slide::Pass::kFilterGradient)
+    operands[!for_input] = xla::Reshape(operands[!for_input], filter);
+  const Shape& result = pass == Slide::Pass::kForward ? images.output
+                        : for_input                   ? images.input
+                                                      : filter;
+  const auto call =
+      SlideCall(context, {Slide::Operation::kDepthwise, pass}, images, operands, result);
+  if (!call || !for_input) return call;
+  const XlaOp parts = xla::Reshape(*call, with_copies(images.input));
+  XlaOp sum = xla::SliceInDim(parts, 0, 1, 1, 4);
+  for (int64_t copy = 1; copy < copies; ++copy)
+    sum = sum + xla::SliceInDim(parts, copy, copy + 1, 1, 4);
+  return sum;
 }
 
 template <Slide::Pass kPass>
@@ -140,6 +175,9 @@ bool LowerConvolution(Context& context) {
   const bool has_margin = kPass != Slide::Pass::kInputGradient && Bounds(operands[0]) != input;
   if (!TraitsOf(context).Has("depthwise") && filter[2] == input[3] && !has_margin)
     call = PointwiseProduct(context, kPass, images, operands);
+  constexpr int64_t kMostCopies = 4;
+  if (TraitsOf(context).Has("depthwise") && filter[3] > 1 && filter[3] <= kMostCopies)
+    call = OnRepeatedChannels(context, kPass, images, operands);
   if (!call)
     call = SlideCall(context, slide, images, operands,
                      kPass == Slide::Pass::kFilterGradient ? as_given : *result);
@@ -271,7 +309,7 @@ bool LowerAtMaxima(Context& context) {
     const int64_t size = window.size[axis], stride = window.strides[axis];
     const int64_t room = same ? in[axis] : in[axis] - size + 1;
     if (size < 1 || stride < 1 || out[axis] != CeilDiv(room, stride)) return false;
-    const int64_t total = std::max<int64_t>(0, (out[axis] - 1) * stride + size - in[axis]);
+    const int64_t total = same ? SamePadding(in[axis], size, stride) : 0;
     pads.emplace_back(total / 2, total - total / 2);
   }
   // A NaN equals no maximum.

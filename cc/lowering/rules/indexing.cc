@@ -22,10 +22,10 @@ struct IndexedRows {
   XlaOp Flat() const { return xla::Reshape(numbers, {Volume(Bounds(numbers))}); }
 };
 
-bool IsWorthRowKernel(Context& context, const Shape& array, size_t axes, int64_t count) {
-  constexpr int64_t kLeastWidth = 16, kLeastElements = 1 << 15;
+bool IsWorthRowKernel(Context& context, const Shape& array, size_t axes, int64_t count, int64_t least_width = 16) {
+  constexpr int64_t kLeastElements = 1 << 15;
   const int64_t rows = Volume(array, 0, axes), width = Volume(array, axes);
-  return axes <= array.size() && rows > 0 && rows <= INT32_MAX && width >= kLeastWidth &&
+  return axes <= array.size() && rows > 0 && rows <= INT32_MAX && width >= least_width &&
          IsWorthOwnKernel(context, count * width, kLeastElements);
 }
 
@@ -82,7 +82,7 @@ XlaOp TakeByKernel(Context& context, XlaOp source, XlaOp numbers) {
     source = *rows;
   }
   const CustomCall call(target::TakeRows{}, {source, numbers}, {{DTypeOf(source), shape}});
-  return EmitOwnKernel(context, call, "many wide rows")[0];
+  return EmitOwnKernel(context, call, "many rows")[0];
 }
 
 bool LowerGatherOfRows(Context& context) {
@@ -96,7 +96,9 @@ bool LowerGatherOfRows(Context& context) {
       context.num_inputs() > 2 ? AxisAmong(ConstantScalar(context, 2), table.size()) : batch;
   const Shape given = Bounds(indices);
   const Shape places{Volume(table, 0, batch), Volume(table, batch, axis), Volume(given, batch)};
-  if (axis < batch || !IsWorthRowKernel(context, table, axis + 1, Volume(places)) ||
+  // For so many single elements, the kernel gains more than fusing would.
+  const bool takes_many = Volume(table, axis + 1) == 1 && Volume(places) >= 1 << 19;
+  if (axis < batch || !IsWorthRowKernel(context, table, axis + 1, Volume(places), takes_many ? 1 : 16) ||
       !std::equal(given.begin(), given.begin() + batch, table.begin()))
     return false;
 

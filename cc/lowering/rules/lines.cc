@@ -74,10 +74,13 @@ const BetterRule kUpperBoundRule("upper_bound", LowerSearch<true>);
 
 template <bool kLog>
 bool LowerSoftmax(Context& context) {
-  const XlaOp logits = context.Input(0);
+  XlaOp logits = context.Input(0);
+  const xla::PrimitiveType type = TypeOf(logits);
+  if (IsHalf(DTypeOf(logits))) logits = xla::ConvertElementType(logits, xla::F32);
   if (TypeOf(logits) != xla::F32 || !IsLargeAndOrdinary(context, logits)) return false;
   const CustomCall call(target::Softmax{kLog}, {logits}, {{DType::kFloat32, Bounds(logits)}});
-  context.SetOutput(0, EmitOwnKernel(context, call, "large float32 arrays")[0]);
+  const XlaOp shares = EmitOwnKernel(context, call, "large arrays of floats")[0];
+  context.SetOutput(0, type == xla::F32 ? shares : xla::ConvertElementType(shares, type));
   return true;
 }
 const BetterRule kOwnSoftmaxRule("softmax", LowerSoftmax<false>);

@@ -2,6 +2,7 @@
 
 #include "cc/lowering/back_end.h"
 #include "cc/lowering/rules/kernel_calls.h"
+#include "cc/lowering/rules/plain.h"
 
 namespace txo {
 namespace {
@@ -37,11 +38,15 @@ bool RulesNeedToken(const tf::NodeDef& node) {
   return HasRules(node) && (OpTraits::Of(node).Has("checks") || !KernelRuleOf(node).empty());
 }
 
+bool IsPlain(const tf::NodeDef& node) {
+  return OpTraits::Of(node).Has("plain") && Attr<tf::DataType>(node, "T") == tf::DT_FLOAT;
+}
+
 bool RulesApply(const tf::NodeDef& node) {
   const OpTraits& traits = OpTraits::Of(node);
   const bool has_rules = traits.Has("checks") || traits.Has("better") || traits.Has("kernel");
-  return (IsOfSlowDType(node) || (has_rules && HasDTypeOfRules(node))) && !KeepsStock(node.op()) &&
-         HasStockLowering(node);
+  return (IsOfSlowDType(node) || IsPlain(node) || (has_rules && HasDTypeOfRules(node))) &&
+         !KeepsStock(node.op()) && HasStockLowering(node);
 }
 
 void CheckByRule(Context& context) {
@@ -53,7 +58,7 @@ bool LowerByRule(Context& context) {
   if (!HasRules(NodeOf(context))) return false;
   const std::string& better = TraitsOf(context)["better"];
   if (!better.empty() && BetterRules().at(better)(context)) return true;
-  return CallKernelByRule(context);
+  return IsPlain(NodeOf(context)) ? LowerPlainly(context) : CallKernelByRule(context);
 }
 
 int UsesOf(Context& context, int output) {

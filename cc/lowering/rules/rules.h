@@ -29,6 +29,7 @@ struct BetterRule {
 
 // For the pass that marks nodes, and for those after it.
 bool RulesApply(const tf::NodeDef& node);
+bool IsPlain(const tf::NodeDef& node);
 inline bool HasRules(const tf::NodeDef& node) { return node.attr().contains(kUsesAttr); }
 bool RulesNeedToken(const tf::NodeDef& node);
 

@@ -150,9 +150,13 @@ bool HasOnly(const tf::NodeDef& node, tf::DataType type) {
   return has("T") || (has("Ta") && has("Tb") && has("Tout"));
 }
 
+bool HasFasterKernel(const tf::NodeDef& node) {
+  return FasterKernelFor(node) && !HasWindowOnlyForXla(node);
+}
+
 void UseFasterKernel(tf::NodeDef& node) {
   if (KeepsStock(node.op()) || node.attr().contains("_kernel")) return;
-  if (node.attr().contains(kErrorHintAttr) || (FasterKernelFor(node) && !HasWindowOnlyForXla(node)))
+  if (node.attr().contains(kErrorHintAttr) || HasFasterKernel(node))
     return LabelWithKernel<FasterOp>(node, "txo_faster");
   if (OpTraits::Of(node).Has("kernel") && HasStandIn(node)) SetAttr(node, "_kernel", kStandInLabel);
 }

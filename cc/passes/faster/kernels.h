@@ -14,6 +14,8 @@ inline constexpr int64_t kEagernessOfKernels = 4;
 // Whether the node's operands and its result are of this type, apart from axes and sizes.
 bool HasOnly(const tf::NodeDef& node, tf::DataType type);
 
+bool HasFasterKernel(const tf::NodeDef& node);
+
 // For a stock node that runs uncompiled. If compiled code would use a kernel of the plugin's for
 // it, the node gets one that does so too, and leaves all other operands to TensorFlow's.
 void UseFasterKernel(tf::NodeDef& node);
