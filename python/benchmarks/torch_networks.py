@@ -9,7 +9,9 @@ from torch.nn import functional
 type Weights = Iterator[Any]
 
 # torch.compile leaves nn.GRU and nn.LSTM to their kernels. These it would unroll, for minutes.
-_gru, _lstm = (torch.compiler.disable(lambda *args, run=run: run(*args)) for run in (torch.gru, torch.lstm))
+_gru, _lstm = (
+    torch.compiler.disable(lambda *args, run=run: run(*args)) for run in (torch.gru, torch.lstm)
+)
 
 
 def _dense(x: Any, weights: Weights) -> Any:
