@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -15,6 +16,19 @@ from hypothesis import settings
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(items):
+    if os.environ.get("TXO_SWEEP") != "1":
+        for item in items:
+            if item.get_closest_marker("slow"):
+                item.add_marker(pytest.mark.skip(reason=".ci/sweeps runs it"))
+
+
+def pytest_collection_finish():
+    """Otherwise each full collection walks all of TensorFlow's modules."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

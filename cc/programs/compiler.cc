@@ -1,6 +1,7 @@
 #include "cc/programs/compiler.h"
 
 #include "cc/fusion/fuse.h"
+#include "cc/fusion/view.h"
 #include "cc/ops/op_traits.h"
 #include "cc/programs/jit_headers.h"
 #include "xla/backends/cpu/target_machine_options.h"
@@ -48,20 +49,23 @@ tf::XlaCompiler::Options LoweringOptions(tf::OpKernelContext* context) {
       tf::XlaPlatformInfoFromDevice(context->device()), kHasRefVariables);
 }
 
-// Only there do the loops of XLA's newer way run faster.
-bool RearrangesLargeArray(const xla::HloModuleProto& module) {
+// Only there do the loops of XLA's newer way run faster. A constant is rearranged beforehand.
+bool RearrangesLargeArray(const xla::HloModule& module) {
+  using Op = xla::HloOpcode;
   constexpr int64_t kLarge = 1 << 19;
-  constexpr std::string_view kOpcodes[] = {"transpose", "pad", "gather", "iota", "reverse"};
-  return absl::c_any_of(module.computations(), [&](const auto& computation) {
-    return absl::c_any_of(computation.instructions(), [&](const auto& instruction) {
-      const auto& sizes = instruction.shape().dimensions();
-      return absl::c_linear_search(kOpcodes, instruction.opcode()) &&
-             Volume({sizes.begin(), sizes.end()}) >= kLarge;
+  return absl::c_any_of(module.computations(), [](const xla::HloComputation* computation) {
+    return absl::c_any_of(computation->instructions(), [](const xla::HloInstruction* array) {
+      if (!xla::HloPredicateIsOp<Op::kTranspose, Op::kPad, Op::kGather, Op::kIota, Op::kReverse>(
+              array) ||
+          fusion::ElementsOf(array) < kLarge)
+        return false;
+      while (fusion::ViewOf(array)) array = array->operand(0);
+      return array->opcode() != Op::kConstant;
     });
   });
 }
 
-void SetOptions(xla::DebugOptions& options, const xla::HloModuleProto& module) {
+void SetOptions(xla::DebugOptions& options, const xla::HloModule& module) {
   // Otherwise a maximum or a minimum drops NaNs, in reductions and activations too.
   if (!KeepsStock("Maximum")) options.set_xla_cpu_enable_fast_min_max(false);
   // A loop becomes one kernel if it touches fewer bytes. The checks in it add to XLA's 1024.
@@ -73,18 +77,6 @@ void SetOptions(xla::DebugOptions& options, const xla::HloModuleProto& module) {
   // XLA's default starts all that can run at once, and so keeps far more values alive.
   if (options.xla_cpu_scheduler_type() == xla::DebugOptions::CPU_SCHEDULER_TYPE_DEFAULT)
     options.set_xla_cpu_scheduler_type(xla::DebugOptions::CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED);
-}
-
-// The plugin's own passes over a lowered function.
-std::vector<SharedResult> Rewrite(tf::XlaCompilationResult& lowered,
-                                  const std::vector<tf::XlaArgument>& args) {
-  const xla::HloModuleProto& proto = lowered.computation->proto();
-  const auto module = ValueOrThrow(xla::HloModule::CreateFromProto(
-      proto, ValueOrThrow(xla::HloModule::CreateModuleConfigFromProto(proto, {}))));
-  std::vector<SharedResult> shared = TakeSharedResults(*module, lowered, args);
-  if (Fuse(*module) || !shared.empty())
-    *lowered.computation = xla::XlaComputation(module->ToProto());
-  return shared;
 }
 
 // What CpuProgram reads of a lowered function, as attributes.
@@ -212,10 +204,16 @@ CpuCompiler::Binary CpuCompiler::Compile() const {
       tf::GetExecutableBuildOptions(options_, lowered, client.default_device_ordinal());
   std::vector<const xla::Shape*> shapes;
   for (const xla::Shape& shape : lowered.xla_input_shapes) shapes.push_back(&shape);
-  binary.shared = Rewrite(lowered, task_.args);
-  SetOptions(*build.mutable_debug_options(), lowered.computation->proto());
-  if (!binary.shared.empty())
-    build.set_result_layout(ValueOrThrow(lowered.computation->GetProgramShape()).result());
+  {
+    const xla::HloModuleProto& proto = lowered.computation->proto();
+    const auto module = ValueOrThrow(xla::HloModule::CreateFromProto(
+        proto, ValueOrThrow(xla::HloModule::CreateModuleConfigFromProto(proto, {}))));
+    binary.shared = TakeSharedResults(*module, lowered, task_.args);
+    if (!binary.shared.empty()) build.set_result_layout(module->result_shape());
+    if (Fuse(*module) || !binary.shared.empty())
+      *lowered.computation = xla::XlaComputation(module->ToProto());
+    SetOptions(*build.mutable_debug_options(), *module);
+  }
   binary.executable =
       std::move(ValueOrThrow(client.Compile(*lowered.computation, shapes, build)).front());
   lowered.computation.reset();

@@ -18,14 +18,6 @@ pytestmark = pytest.mark.skipif(DEVICE != "CPU", reason="TensorFlow keeps a devi
 X = tf.constant([1.0, -2.0, 3.0])
 
 
-@pytest.fixture(autouse=True, scope="module")
-def quick_collections():
-    gc.collect()
-    gc.freeze()
-    yield
-    gc.unfreeze()
-
-
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("TF_XLA_OPS_CACHE", str(tmp_path))
