@@ -144,3 +144,10 @@ def test_counts_in_each_row():
     values[5, 5] = -1
     with pytest.raises(tf.errors.InvalidArgumentError):
         compiled(fn)(tf.constant(values), tf.constant(weights))
+
+
+def test_parallel_stack():
+    def fn(x):
+        return tf.parallel_stack([x, x + 1, -x]), tf.parallel_stack([x])
+
+    check_lowered(fn, np.float32([[1, 2], [3, 4]]))

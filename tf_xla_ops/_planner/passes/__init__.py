@@ -14,6 +14,7 @@ from tf_xla_ops._planner.passes import (
     gradients,
     lists,
     partition,
+    placeholders,
     placement,
     regions,
     segments,
@@ -26,6 +27,7 @@ Pass = Callable[[Function], bool]
 # These keep the function's meaning, wherever its nodes then run.
 REWRITES: tuple[Pass, ...] = (
     simplify.skip_identities,
+    placeholders.concatenate_plainly,
     checks.unwrap_asserts,
     simplify.prune,
     simplify.share_masks,
