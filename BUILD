@@ -69,7 +69,7 @@ alias(
 
 cc_binary(
     name = "tf_xla_ops/_bridge.so",
-    srcs = glob(["cc/bridge/*.cc", "cc/kernels/*.h", "cc/runtime/**/*.h"]) + ["cc/launch/op_descriptions.h", ":tf_xla_ops/libtf_xla_ops.so"],
+    srcs = glob(["cc/bridge/*", "cc/kernels/*.h", "cc/runtime/**/*.h"]) + ["cc/launch/op_descriptions.h", ":tf_xla_ops/libtf_xla_ops.so"],
     copts = FLAGS + SETTINGS["runtime_flags"],
     linkshared = True,
     deps = ["@tf_xla_ops_installed//:python_headers"],

@@ -17,6 +17,7 @@ from typing import Any, Never
 import numpy as np
 import tensorflow as tf
 
+from tf_xla_ops._compat import private
 from tf_xla_ops._library import bridge
 
 Callback = Callable[..., list[Any]]
@@ -45,6 +46,7 @@ DTYPES = frozenset(
         ],
     )
 )
+_NUMPY_DTYPES = {dtype.name: np.dtype(dtype.as_numpy_dtype) for dtype in DTYPES}
 
 _callables: dict[int, Callback] = {}
 # A random start keeps a graph from another process from reaching one of our callables.
@@ -93,10 +95,8 @@ def with_results(
 
 def _outline(structure: Any) -> Any:
     if isinstance(structure, tf.TensorSpec):
-        if structure.dtype not in DTYPES:
-            return None
-        shape = None if structure.shape.rank is None else tuple(structure.shape)
-        return np.dtype(structure.dtype.as_numpy_dtype), shape
+        dtype = _NUMPY_DTYPES.get(structure.dtype.name)
+        return None if dtype is None else (dtype, private.sizes_of(structure))
     if isinstance(structure, list | tuple):
         return [type(structure), *map(_outline, structure)]
     if type(structure) is dict:
@@ -153,6 +153,5 @@ class _Shutdown:
 
 def install(planner: Callback, log: Callback, monitor: Callback) -> None:
     _callables.update({_PLANNER_KEY: planner, _LOG_KEY: log, _MONITOR_KEY: monitor})
-    dtypes = {dtype.name: np.dtype(dtype.as_numpy_dtype) for dtype in DTYPES}
-    bridge.install(_callables, _describe, dtypes, threading.main_thread().ident)
+    bridge.install(_callables, _describe, _NUMPY_DTYPES, threading.main_thread().ident)
     atexit.register(_Shutdown())

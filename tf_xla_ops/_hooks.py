@@ -27,7 +27,9 @@ from tf_xla_ops._compat import (
     exceptions,
     fallback_gradients,
     keras_jit,
+    keras_replicas,
     lite_conversion,
+    local_reductions,
     private,
     quick_calls,
     saved_arguments,
@@ -52,6 +54,8 @@ def install() -> None:
     if not settings.keeps_all_stock():
         branch_stand_ins.install()
         variable_creation.install()
+        keras_replicas.install()
+        local_reductions.install()
         quick_calls.install()
         _patch_tensorflow()
 

@@ -14,11 +14,15 @@ class Channel(Endpoint):
     """A queue that compiled code, uncompiled code and any thread can send to and receive from.
 
     Args:
-      spec: A nest of `tf.TensorSpec` for one value.
+      spec: A nest of `tf.TensorSpec` or other type specs for one value.
       capacity: A send waits while this many values are waiting. None is unbounded.
       timeout: Seconds after which a wait raises DeadlineExceededError. None waits for ever.
       name: Makes this the host end of XlaSendToHost and XlaRecvFromHost with that `key`. Open
         channels with the same name and options are one queue.
+
+    Raises:
+      TypeError: `spec` is no nest of type specs, or has a resource or a quantized dtype.
+      ValueError: `spec` holds no tensor, or an option is out of range.
     """
 
     def __init__(
@@ -32,15 +36,41 @@ class Channel(Endpoint):
         super().__init__(label, Signature(spec, label), capacity, timeout, name)
 
     def send(self, value: Nest) -> None:
-        """Sends a copy of `value`. Raises CancelledError if the channel is closed."""
+        """Sends a copy of `value`, and waits for room if the channel is full.
+
+        Args:
+          value: A nest of tensors, arrays or Python values that fits `spec`.
+
+        Raises:
+          TypeError: `value` has another structure or dtype.
+          ValueError: `value` has another shape, or a number that the dtype cannot hold.
+          tf.errors.CancelledError: The channel is closed.
+          tf.errors.DeadlineExceededError: `timeout` has passed.
+        """
         self._send(value)
 
     def recv(self) -> Nest:
-        """The oldest value. Raises OutOfRangeError if the channel is closed and empty."""
+        """Takes the oldest value, and waits for one if there is none.
+
+        Returns:
+          The value, in the structure of `spec`.
+
+        Raises:
+          tf.errors.OutOfRangeError: The channel is closed and empty.
+          tf.errors.DeadlineExceededError: `timeout` has passed.
+        """
         return self._receive()
 
     def drain(self) -> Nest:
-        """Takes all waiting values, stacked along a new first axis, without waiting."""
+        """Takes all values that are waiting, and never waits itself.
+
+        Returns:
+          The structure of `spec`, with the values stacked along a new first axis.
+
+        Raises:
+          tf.errors.InvalidArgumentError: Dense tensors differ in shape. Then nothing is taken.
+          TypeError: Values of this spec cannot be stacked.
+        """
         return self._drain()
 
     def saved_children(self) -> dict[str, Any]:
@@ -54,7 +84,10 @@ class Outfeed(Endpoint):
       capacity: None is unbounded. A number makes `enqueue` wait for the reader.
       keep: "all", or "last" to drop the oldest value instead of waiting. Then `capacity` is the
         number of values kept, 1 by default.
-      timeout: Seconds after which a wait raises DeadlineExceededError.
+      timeout: Seconds after which a wait raises DeadlineExceededError. None waits for ever.
+
+    Raises:
+      ValueError: An option is out of range.
     """
 
     def __init__(
@@ -70,7 +103,17 @@ class Outfeed(Endpoint):
         super().__init__("an outfeed", None, capacity, timeout, drop_oldest=keep == "last")
 
     def enqueue(self, value: Nest) -> None:
-        """Sends a copy of `value`."""
+        """Sends a copy of `value`, and waits for room if the outfeed is full.
+
+        Args:
+          value: A nest of tensors, arrays or Python values. Shapes may differ between values.
+
+        Raises:
+          TypeError: `value` has another structure or dtype than the first one.
+          ValueError: `value` holds no tensor.
+          tf.errors.CancelledError: The outfeed is closed.
+          tf.errors.DeadlineExceededError: `timeout` has passed.
+        """
         tensors = as_elements(value)
         signature = Signature.of(tensors, self._label)
         if not signature.specs:
@@ -81,7 +124,15 @@ class Outfeed(Endpoint):
         self._send(tensors)
 
     def dequeue(self) -> Nest:
-        """The oldest value. Raises OutOfRangeError if the outfeed is closed and empty."""
+        """Takes the oldest value, and waits for one if there is none.
+
+        Returns:
+          The value, in the structure of `spec`.
+
+        Raises:
+          tf.errors.OutOfRangeError: The outfeed is closed and empty.
+          tf.errors.DeadlineExceededError: `timeout` has passed.
+        """
         if tf.executing_eagerly() and not self._wait_for_signature():
             raise tf.errors.OutOfRangeError(
                 None, None, "No value is left in an outfeed, which is closed"
@@ -89,7 +140,16 @@ class Outfeed(Endpoint):
         return self._receive()
 
     def drain(self) -> Nest:
-        """Takes all values that have come, stacked along a new first axis, without waiting."""
+        """Takes all values that are waiting, and never waits itself.
+
+        Returns:
+          The structure of `spec`, with the values stacked along a new first axis. Before the
+          first value, an empty vector.
+
+        Raises:
+          tf.errors.InvalidArgumentError: Dense tensors differ in shape. Then nothing is taken.
+          TypeError: Values of this spec cannot be stacked.
+        """
         if self._known.signature is None and tf.executing_eagerly():
             return tf.zeros([0])
         return self._drain()

@@ -27,22 +27,33 @@ def host_compute(
 ) -> Nest:
     """Calls a Python function on NumPy arrays, from compiled code or anywhere else.
 
-    The call happens once and in program order. An exception reaches the caller with its type and
-    traceback. `fn` owns its arguments, and may keep or change them.
+    The call happens once and in program order. `fn` owns its arguments, and may keep or change
+    them.
 
     Args:
-      fn: Gets `args` with an array for each tensor.
+      fn: Gets `args` with an array for each tensor. Strings come as object arrays of `bytes`.
+        Ragged, sparse and other composite tensors come as themselves, and are eager.
       *args: Tensors, or nests of them.
-      output_signature: A nest of `tf.TensorSpec` for what `fn` returns, or a function from the
-        arguments' specs to one. None means that `fn` returns nothing.
+      output_signature: A nest of `tf.TensorSpec` or other type specs for what `fn` returns, or a
+        function from the arguments' specs to such a nest. None means that `fn` returns nothing.
       gradient: `gradient(*args, upstream)`, also on arrays, returns a gradient per argument, or
         None for one that has none. `upstream` is structured like the result. Without it no gradient
         flows.
       pure: The call has no effects, so it may be dropped or merged with an equal one.
+
+    Returns:
+      Tensors in the structure of `output_signature`, or None.
+
+    Raises:
+      TypeError: `fn` returns another structure or dtype than `output_signature` says.
+      ValueError: `fn` returns another shape, or a Python number that the dtype cannot hold.
+      Exception: Whatever `fn` raises reaches the caller, with its type and traceback.
     """
     if not callable(fn):
         raise TypeError(f"fn must be callable, but it is {fn!r}")
     name = f"The callback {getattr(fn, '__name__', type(fn).__name__)}"
+    if gradient is None and tf.executing_eagerly():
+        return _call_eagerly(fn, args, output_signature, name)
     arguments = tuple(map(as_elements, args))
     given = Signature.of(arguments, name)
     given.require_numpy()
@@ -62,10 +73,53 @@ def host_compute(
     return None if structure is None else results.pack(outputs)
 
 
+def _call_eagerly(
+    fn: Callable[..., Any], args: tuple[Nest, ...], output_signature: Any, name: str
+) -> Nest:
+    """Needs no op, and seldom a `Signature`. Each would take longer than a small callback."""
+    arguments = [as_elements(arg) for arg in args]
+    if callable(output_signature):
+        output_signature = output_signature(*[_map_leaves(_spec_of, arg) for arg in arguments])
+    fn = private.with_autograph_off(fn)
+    arrays = [_map_leaves(_as_array, arg) for arg in arguments]
+    if output_signature is None:
+        fn(*arrays)
+        return None
+
+    def check(returned: Any) -> list[np.ndarray]:
+        results = Signature(output_signature, name)
+        results.require_numpy()
+        return results.arrays_of(returned, narrow=False) if results.specs else []
+
+    results = _callbacks.with_results(fn, output_signature, check)(*arrays)
+    return packer(output_signature)(map(private.eager_copy, results))
+
+
+def _map_leaves(function: Callable[[Any], Any], nest: Nest) -> Nest:
+    return function(nest) if isinstance(nest, tf.Tensor) else tf.nest.map_structure(function, nest)
+
+
+def _spec_of(value: Any) -> tf.TypeSpec:
+    is_dense = isinstance(value, tf.Tensor)
+    return tf.TensorSpec(value.shape, value.dtype) if is_dense else tf.type_spec_from_value(value)
+
+
+def _as_array(value: Any) -> Any:
+    return private.array_copy(value) if isinstance(value, tf.Tensor) else value
+
+
 def outside_compilation(fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Runs the TensorFlow code in `fn` on the host with TensorFlow's own kernels, and no Python.
 
     It may use strings, tables and variables, has gradients, and can be saved.
+
+    Args:
+      fn: A function of TensorFlow ops. It is traced as part of its caller.
+      *args: Passed to `fn`.
+      **kwargs: Passed to `fn`.
+
+    Returns:
+      What `fn` returns.
     """
     if tf.executing_eagerly():
         return fn(*args, **kwargs)
@@ -75,7 +129,8 @@ def outside_compilation(fn: Callable[..., Any], *args: Any, **kwargs: Any) -> An
 
 
 def _result_specs(infer: Callable[..., Nest], specs: tuple[Nest, ...]) -> Nest:
-    """Where arguments have unknown sizes, tries two and keeps what the results have in common."""
+    """`infer` may do arithmetic on sizes, so it gets a small and then a large number for each that
+    is unknown. A size of a result is unknown if it differs between the two."""
 
     def with_size(size: int) -> Nest:
         def fill(spec: tf.TensorSpec) -> tf.TensorSpec:

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cc/runtime/pages.h"
+
 namespace txo {
 namespace {
 
@@ -37,15 +39,16 @@ bool LearnDTypes(PyObject* dtypes) {
   return true;
 }
 
-PyObject* NewCopyOf(const Array& from) {
+PyObject* NewCopyOf(const Array& from, bool may_spoil) {
   if (from.dtype == kString) return NewStrings(from);
   if (!IsNumeric(from.dtype)) return PyErr_Format(PyExc_TypeError, "NumPy cannot hold a variant");
   PyArray_Descr* descriptor = descriptors[static_cast<int>(from.dtype)];
   Py_INCREF(descriptor);
   PyObject* array = PyArray_NewFromDescr(&PyArray_Type, descriptor, from.shape.size(),
                                          from.shape.data(), nullptr, nullptr, 0, nullptr);
-  if (array)
-    CopyBytes(PyArray_DATA(reinterpret_cast<PyArrayObject*>(array)), from.data, from.bytes());
+  if (!array) return nullptr;
+  void* data = PyArray_DATA(reinterpret_cast<PyArrayObject*>(array));
+  may_spoil ? MoveBytes(data, from.data, from.bytes()) : CopyBytes(data, from.data, from.bytes());
   return array;
 }
 

@@ -4,6 +4,7 @@
 
 #define PY_SSIZE_T_CLEAN
 #define NPY_NO_DEPRECATED_API NPY_1_23_API_VERSION
+#define NPY_TARGET_VERSION NPY_1_23_API_VERSION
 #define PY_ARRAY_UNIQUE_SYMBOL txo_numpy_api
 #ifndef TXO_IMPORTS_NUMPY
 #define NO_IMPORT_ARRAY
@@ -21,7 +22,8 @@ namespace txo {
 bool LearnDTypes(PyObject* dtypes);
 
 // Strings become an object array of bytes. Returns null with an exception set.
-PyObject* NewCopyOf(const Array& array);
+// With `may_spoil`, the original may be left with other bytes.
+PyObject* NewCopyOf(const Array& array, bool may_spoil);
 
 using StringViews = std::forward_list<std::vector<std::string_view>>;
 

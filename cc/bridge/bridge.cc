@@ -10,7 +10,9 @@
 
 #define TXO_IMPORTS_NUMPY
 #include "cc/bridge/arrays.h"
+#include "cc/bridge/large_arrays.h"
 #include "cc/bridge/results.h"
+#include "cc/runtime/pages.h"
 #include "cc/runtime/python.h"
 #include "cc/runtime/queue/channel.h"
 
@@ -43,17 +45,32 @@ Error TakeException() {
   return error;
 }
 
-// The callable may keep its arguments, so they are copies.
-PyObject* NewArguments(const std::vector<Array>& args) {
+// The callable may keep its arguments, so they are no views.
+PyObject* NewArguments(const std::vector<Array>& args, const SwappingSink* large) {
   PyObject* arguments = PyTuple_New(args.size());
   for (size_t i = 0; arguments && i < args.size(); ++i) {
-    if (PyObject* array = NewCopyOf(args[i])) {
+    if (PyObject* array = NewCopyOf(args[i], large && large->spent_arguments[i])) {
       PyTuple_SET_ITEM(arguments, i, array);
     } else {
       Py_CLEAR(arguments);
     }
   }
   return arguments;
+}
+
+// Returns null with an exception set.
+PyObject* CallOnArrays(PyObject* callable, const std::vector<Array>& args, Sink& sink,
+                       const SwappingSink* large) {
+  Matching matching = large ? MatchPagesOf(args) : Matching();
+  PyObject* arguments = NewArguments(args, large);
+  if (large) StopMatching(matching);
+  sink.ArgumentsCopied();
+  if (!arguments) return nullptr;
+  if (large) matching = MatchPagesOf(large->targets);
+  PyObject* results = PyObject_Call(callable, arguments, nullptr);
+  if (large) StopMatching(matching);
+  Py_DECREF(arguments);
+  return results;
 }
 
 std::optional<Error> CallWithGil(int64_t key, const std::vector<Array>& args, Sink& sink) {
@@ -65,11 +82,12 @@ std::optional<Error> CallWithGil(int64_t key, const std::vector<Array>& args, Si
                  "The Python callable of a host call is gone; it does not outlive its tf.function");
   }
   Py_INCREF(callable);
-  PyObject* arguments = NewArguments(args);
-  sink.ArgumentsCopied();
-  PyObject* results = arguments ? PyObject_Call(callable, arguments, nullptr) : nullptr;
+  auto* large = dynamic_cast<SwappingSink*>(&sink);
+  if (large && large->targets.empty() && large->spent_arguments.empty()) large = nullptr;
+  PyObject* results = CallOnArrays(callable, args, sink, large);
   const std::optional<Error> error = !results ? TakeException() : Attempt([&] {
     std::vector<Array> values;
+    std::vector<bool> spent;
     StringViews strings;
     for (Py_ssize_t i = 0; PyList_Check(results) && i < PyList_GET_SIZE(results); ++i) {
       PyObject* item = PyList_GET_ITEM(results, i);
@@ -79,10 +97,12 @@ std::optional<Error> CallWithGil(int64_t key, const std::vector<Array>& args, Si
         PyList_SetItem(results, i, item);
       }
       values.push_back(ViewOf(item, strings));
+      if (large)
+        spent.push_back(Py_REFCNT(results) == 1 && Py_REFCNT(item) == 1 && HasMatchedPages(item));
     }
-    sink.Write(values);
+    large ? large->Take(values, spent) : sink.Write(values);
   });
-  for (PyObject* object : {callable, arguments, results}) Py_XDECREF(object);
+  for (PyObject* object : {callable, results}) Py_XDECREF(object);
   return error;
 }
 

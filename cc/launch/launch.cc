@@ -34,7 +34,7 @@ class LaunchKernel : public WaitingKernelBase {
  private:
   bool Run(tf::OpKernelContext* context, const Caller& caller) override {
     if (!root_ && !ThreadMayBlock()) return false;
-    if (!root_) Introduce();
+    if (!root_) Introduce(context);
     CallNote note(*member_->counts, !member_->part.empty());
     if (HasResourcesElsewhere(context) ? RunWithLocalHandles(context, caller)
                                        : RunPlans(context, caller))
@@ -43,9 +43,11 @@ class LaunchKernel : public WaitingKernelBase {
     return false;
   }
 
-  void Introduce() {
+  void Introduce(tf::OpKernelContext* context) {
     std::lock_guard lock(mutex_);
-    if (!member_) member_ = Member::For(call_->node_def);
+    if (member_) return;
+    CheckCollectives(context, call_);
+    member_ = Member::For(call_->node_def);
   }
 
   bool RunWithLocalHandles(tf::OpKernelContext* context, const Caller& caller) {
@@ -56,7 +58,7 @@ class LaunchKernel : public WaitingKernelBase {
     return true;
   }
 
-  // `foreseen` is a refusal that the first plan is certain to meet, if it has compiled code.
+  // `foreseen` is a refusal that the first plan is certain to meet.
   bool RunPlans(tf::OpKernelContext* context, const Caller& caller,
                 std::optional<Refusal> foreseen = std::nullopt) {
     std::vector<Refusal> refusals;
@@ -66,7 +68,7 @@ class LaunchKernel : public WaitingKernelBase {
         Caller::ListenForInterrupts();
       }
       std::optional<Refusal> refusal = tree->has_worked ? std::nullopt : AssumedRefusal(*tree);
-      if (foreseen && refusals.empty() && tree->plan->has_compiled_code) refusal = foreseen;
+      if (foreseen && refusals.empty()) refusal = foreseen;
       if (!tree->plan->has_compiled_code) CallNote::Current().uncompiled = true;
       if (!refusal) refusal = tree->plan->Run(context, caller);
       if (!refusal) {
@@ -88,9 +90,7 @@ class LaunchKernel : public WaitingKernelBase {
   std::unique_ptr<PlanTree> MakeTree(tf::OpKernelContext* context,
                                      const std::vector<Refusal>& refusals) {
     const absl::Time start = absl::Now();
-    std::unique_ptr<Plan> plan = PlanForMeetingReplicas(context, call_);
-    if (!plan) plan = Plan::Make(context, call_, *member_, refusals);
-    auto tree = std::make_unique<PlanTree>(std::move(plan));
+    auto tree = std::make_unique<PlanTree>(Plan::Make(context, call_, *member_, refusals));
     CallNote::Current().seconds_compiling += absl::ToDoubleSeconds(absl::Now() - start);
     return tree;
   }

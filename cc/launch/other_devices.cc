@@ -1,6 +1,5 @@
 #include "cc/launch/other_devices.h"
 
-#include "cc/launch/driver.h"
 #include "cc/launch/inner_call.h"
 
 namespace txo {
@@ -124,31 +123,26 @@ std::optional<Refusal> RefusalOfVariablesElsewhere(tf::OpKernelContext* context)
   return refusal.inputs.empty() ? std::nullopt : std::optional(refusal);
 }
 
-std::unique_ptr<Plan> PlanForMeetingReplicas(tf::OpKernelContext* context, const CallNode& call) {
+void CheckCollectives(tf::OpKernelContext* context, const CallNode& call) {
   tf::FunctionLibraryRuntime& runtime = *context->function_library();
-  if (runtime.device_mgr()->NumDevices() == 1) return nullptr;
+  if (runtime.device_mgr()->NumDevices() == 1) return;
   tf::NameAttrList function;
   ThrowIfError(tf::NameAndAttrsFromFunctionCall(call->node_def, &function));
   const tf::FunctionLibraryDefinition& library = *runtime.GetFunctionLibraryDefinition();
-  const tf::FunctionDef& definition = *library.Find(function.name());
-  Flattened whole;
-  *whole.functions.add_function() = definition;
-  whole.functions.MergeFrom(library.ReachableDefinitions(definition).ToProto());
+  const tf::FunctionDef& entry = *library.Find(function.name());
+  std::vector<std::string> names = library.ReachableDefinitions(entry).ListFunctionNames();
+  names.push_back(function.name());
 
   std::set<std::string> devices;
-  for (const tf::FunctionDef& body : whole.functions.function()) {
-    for (const tf::NodeDef& node : body.node_def()) {
+  for (const std::string& name : names) {
+    for (const tf::NodeDef& node : library.Find(name)->node_def()) {
       if (absl::StartsWith(node.op(), "Collective") && !node.device().empty())
         devices.insert(node.device());
     }
   }
-  if (devices.size() < 2) return nullptr;
-  std::unique_ptr<Plan> plan =
-      MakeDriverPlan(runtime, std::move(whole), /*is_flat=*/false, /*spans_devices=*/true);
-  plan->has_compiled_code = false;
-  plan->notice = Concat("tf_xla_ops: ", function.name(), " runs uncompiled, as it holds the ",
-                        "collectives of several replicas. Compile what each replica runs instead.");
-  return plan;
+  if (devices.size() < 2) return;
+  throw Error(Code::kUnimplemented, "One compiled function cannot hold the collectives of ",
+              absl::StrJoin(devices, " and "), ". Compile what each replica runs instead");
 }
 
 }  // namespace txo

@@ -32,9 +32,9 @@ class CallWithLocalHandles {
 // Names the variables that are in another device's memory. A driver has to run the ops on them.
 std::optional<Refusal> RefusalOfVariablesElsewhere(tf::OpKernelContext* context);
 
-// A program runs one collective at a time, so those of two replicas would never meet in it. For a
-// function that has such collectives, gives a plan that runs it uncompiled, and otherwise null.
-std::unique_ptr<Plan> PlanForMeetingReplicas(tf::OpKernelContext* context, const CallNode& call);
+// A program runs one collective at a time, so those of two replicas would wait for each other for
+// ever. Throws if the function has such collectives.
+void CheckCollectives(tf::OpKernelContext* context, const CallNode& call);
 
 }  // namespace txo
 

@@ -85,8 +85,10 @@ std::string CustomCall::AttributeText() const {
   return Concat("{", absl::StrJoin(attributes_, ", "), "}");
 }
 
-CustomCall& CustomCall::InPlaceOf(int operand) {
-  reused_operand_ = operand;
+CustomCall& CustomCall::InPlaceOf(int operand) { return Reuse(operand, results_.size() - 1); }
+
+CustomCall& CustomCall::Reuse(int operand, int result) {
+  reuses_.emplace_back(operand, result);
   return *this;
 }
 
@@ -126,7 +128,7 @@ std::vector<XlaOp> CustomCall::Emit(Context& context) const {
   const auto reuse = [&](int64_t operand, int64_t result) {
     aliases.push_back({lone ? xla::ShapeIndex{} : xla::ShapeIndex{result}, {operand, {}}});
   };
-  if (reused_operand_) reuse(*reused_operand_ + has_token_, result_shapes.size() - 1);
+  for (const auto& [operand, result] : reuses_) reuse(operand + has_token_, result + has_token_);
   if (token_in_place_) reuse(0, 0);
 
   CustomCall with_origin = *this;

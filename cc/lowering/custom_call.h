@@ -36,6 +36,7 @@ class CustomCall {
 
   // The last result reuses this operand's buffer.
   CustomCall& InPlaceOf(int operand);
+  CustomCall& Reuse(int operand, int result);
 
   // Lets XLA drop the call if nothing uses its results or its token.
   CustomCall& Droppable();
@@ -57,7 +58,7 @@ class CustomCall {
   std::vector<std::string> attributes_;  // As MLIR text.
   bool has_token_, has_side_effect_;
   bool token_in_place_ = false;
-  std::optional<int> reused_operand_;
+  std::vector<std::pair<int, int>> reuses_;  // An operand and a result.
 };
 
 template <typename Target>

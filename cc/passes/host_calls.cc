@@ -35,6 +35,7 @@ void NumberIn(Functions& flat, tf::FunctionDef& function, std::vector<HostCallSi
     }
     site.arguments = node.input_size();
     node.set_op(traits.Has("effect") ? "_TxoHostCall" : "_TxoPureHostCall");
+    SetAttr(node, "calls_python", site.function.empty());
     SetAttr(node, "site", int64_t(sites.size()));
     sites.push_back(site);
   }

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "cc/runtime/pages.h"
 #include "cc/runtime/slow_wait.h"
 #include "cc/runtime/threads.h"
 
@@ -15,12 +16,16 @@ std::atomic<const PythonHooks*> python_hooks = nullptr;
 // Only Python's main thread can be interrupted. So a callback that would run on one of our threads
 // gets yet another, and its caller can walk away. It then finishes alone, and its results are
 // dropped.
-class DetachableCall : public Sink {
+class DetachableCall : public SwappingSink {
  public:
   static void Make(int64_t key, const std::vector<Array>& args, Sink& results,
                    const Caller& caller) {
     const auto call = std::make_shared<DetachableCall>();
     call->results_ = &results;
+    if (const auto* large = dynamic_cast<SwappingSink*>(&results)) {
+      call->spent_arguments = large->spent_arguments;
+      call->targets = large->targets;
+    }
     RunOnOwnThread([call, key, &args] {
       std::optional<Error> error = Attempt([&] { Python()->call(key, args, *call); });
       std::lock_guard lock(call->mutex_);
@@ -55,6 +60,11 @@ class DetachableCall : public Sink {
   void Write(const std::vector<Array>& values) override {
     std::lock_guard lock(mutex_);
     if (results_) results_->Write(values);
+  }
+
+  void Take(const std::vector<Array>& values, const std::vector<bool>& spent) override {
+    std::lock_guard lock(mutex_);
+    if (results_) static_cast<SwappingSink*>(results_)->Take(values, spent);
   }
 
   std::mutex mutex_;

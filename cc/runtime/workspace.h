@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "cc/kernels/dtype.h"
+
 namespace txo {
 
 // Memory for intermediate values, aligned as XLA needs it: all of one compiled run, or one tensor
@@ -11,7 +13,7 @@ namespace txo {
 //
 // malloc returns a large block to the system, and the next run then faults each of its pages in
 // again. So a large block waits for the next run of any program.
-class Workspace {
+class TXO_EXPORT Workspace {
  public:
   static constexpr size_t kAlignment = 64;
 

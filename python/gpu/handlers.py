@@ -38,7 +38,8 @@ def build(folder: Path) -> Path:
     compiler = ["c++", *settings["flags"], *settings["runtime_flags"], f"-I{ROOT}"]
     compiler += [f"-isystem{include}" for include in includes]
     sources = [path for path in ROOT.glob("cc/runtime/**/*.cc") if path.stem not in _NEED_KERNELS]
-    sources += [ROOT / "cc/bridge/bridge.cc", Path(__file__).with_name("standalone.cc")]
+    sources += [path for path in ROOT.glob("cc/bridge/*.cc") if path.name != "traits.cc"]
+    sources.append(Path(__file__).with_name("standalone.cc"))
 
     def compile_one(source: Path) -> Path:
         subprocess.run([*compiler, "-c", source, "-o", folder / f"{source.stem}.o"], check=True)

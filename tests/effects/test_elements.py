@@ -100,7 +100,7 @@ def test_windows_and_none():
     with pytest.raises(TypeError, match="one at a time"):
         compiled(lambda: txo.Channel(windows.element_spec).drain())()
     with pytest.raises(TypeError, match="NumPy arrays"):
-        txo.host_compute(print, windows)
+        tf.function(lambda: txo.host_compute(print, windows))()
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from support import (
     needs_real_device,
     outcome,
     random_array,
+    strict,
     with_gradients,
 )
 
@@ -72,6 +73,59 @@ def test_kept_arrays_stay_valid_and_changes_stay_local():
 
     assert fn(tf.zeros([2])).numpy().tolist() == [3, 3]
     assert np.stack(kept).tolist() == [[-1, 0], [-1, 1], [-1, 2]]
+
+
+@pytest.mark.parametrize("with_variable", [False, True])
+def test_large_arrays_stay_whole_whoever_keeps_them(rng, with_variable):
+    """Their pages are swapped, not copied. The size is no multiple of a page."""
+    start, kept = rng.normal(size=600_011).astype(np.float32), []
+    spec, total = tf.TensorSpec(start.shape), tf.Variable(start)
+
+    def keeping(array):
+        kept.append((array, array.copy()))
+        return array
+
+    def resized(x):
+        x = x + 1
+        x.resize(len(x) + 5000, refcheck=False)
+        return x[:-5000]
+
+    callbacks = [
+        np.negative,
+        lambda x: x,
+        lambda x: np.add(x, 1, out=x),
+        lambda x: keeping(x[3:]).sum() * 0 + x,
+        lambda x: keeping(2 * x),
+        lambda x: x[::-1],
+        resized,
+    ]
+
+    def steps(call, x):
+        for callback in callbacks:
+            x = call(callback, x) / 2
+        still_needed = x + 1
+        difference = call(
+            lambda a, b: np.subtract(a, b.sum() * 0 + 1, out=a), still_needed, still_needed
+        )
+        return still_needed + difference
+
+    def on_host(callback, *args):
+        return txo.host_compute(callback, *args, output_signature=spec)
+
+    @compiled
+    def fn(x):
+        for _ in tf.range(2):
+            x = steps(on_host, total.read_value() if with_variable else x)
+            if with_variable:
+                total.assign(x)
+        return x
+
+    want, given = start, tf.constant(start)
+    for _ in range(2):
+        want = steps(lambda callback, *args: callback(*map(np.copy, args)), want)
+    with strict():
+        assert_same([fn(given), given], [want, start])
+    assert len(kept) == 8 and all(np.array_equal(array, copy) for array, copy in kept)
 
 
 @pytest.mark.parametrize(

@@ -62,5 +62,19 @@ def test_tensorflow_gnn_pooling():
                     for kind in ("sum", "mean", "max_no_inf")]
         args = tf.random.normal([9, 4]), tf.range(20) % 9, tf.range(20) * 7 % 8
         np.testing.assert_allclose(tf.function(pool, jit_compile=True)(*args), pool(*args), atol=1e-5)
+
+        graphs = [tfgnn.homogeneous(tf.range(n), tf.zeros([n], tf.int32), node_features=tf.ones([n, 2])) for n in (2, 3)]
+        dataset = tf.data.Dataset.from_tensors(graphs[0]).repeat(3).batch(2).map(lambda g: g.merge_batch_to_components())
+        @tf.function(jit_compile=True)
+        def relay(feed, out):
+            total = 0.0
+            for graph in feed:
+                total += tf.reduce_sum(tf.tanh(graph.node_sets["nodes"]["hidden_state"] - 1) + 1)
+                out.enqueue(tf_xla_ops.host_compute(lambda g: g, graph, output_signature=graph.spec))
+            return total
+        for source, total, nodes in [(dataset, 12, [4, 2]), (graphs, 10, [2, 3])]:
+            with tf_xla_ops.Outfeed() as out:
+                assert relay(tf_xla_ops.Infeed(source), out) == total
+            assert [int(graph.node_sets["nodes"].total_size) for graph in out] == nodes
     """
     run_python(code, TF_USE_LEGACY_KERAS="1")

@@ -9,11 +9,13 @@ import re
 import numpy as np
 import pytest
 import tensorflow as tf
+from keras.src.backend.tensorflow.trainer import Trainer as TensorFlowTrainer
 from keras.src.saving import saving_lib
 from keras.src.trainers import trainer
 from support import compiled, run_python
 from tensorflow.lite.python import lite
 from tensorflow.python.autograph.impl import conversion
+from tensorflow.python.distribute.mirrored_strategy import MirroredExtended
 from tensorflow.python.eager import context, core, execute
 from tensorflow.python.eager.polymorphic_function import (
     concrete_function,
@@ -21,7 +23,7 @@ from tensorflow.python.eager.polymorphic_function import (
 )
 from tensorflow.python.framework import ops, registry
 from tensorflow.python.ops import cond_v2
-from tensorflow.python.saved_model import save
+from tensorflow.python.saved_model import function_deserialization, save
 
 import tf_xla_ops as txo
 from tf_xla_ops import _monitor
@@ -108,6 +110,22 @@ def test_keras_jit():
     assert "serialize_keras_object(model)" in inspect.getsource(saving_lib._serialize_model_as_json)
     assert "deserialize_keras_object(" in inspect.getsource(saving_lib._model_from_config)
     assert "not model_supports_jit(self)" in inspect.getsource(trainer)
+
+
+def test_keras_replicas():
+    """tests/effects/test_strategies.py shows that this patch and local_reductions work."""
+    assert "_uses_multi_replica_tf_distribute(" in inspect.getsource(trainer)
+    assert "reduce_per_replica(" in inspect.getsource(TensorFlowTrainer._make_function)
+
+
+def test_local_reductions():
+    assert "self._get_cross_device_ops(" in inspect.getsource(MirroredExtended._batch_reduce_to)
+
+
+def test_saved_arguments():
+    """tests/effects/test_channels.py shows that it works."""
+    source = inspect.getsource(function_deserialization.recreate_function)
+    assert "_concrete_function_callable_with(" in source and "_call_concrete_function(" in source
 
 
 def test_lite_conversion():

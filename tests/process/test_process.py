@@ -134,7 +134,9 @@ def test_ctrl_c_ends_any_wait_within_a_second():
 
 def test_a_clean_exit_with_calls_still_waiting():
     result = run_python("""
-        import itertools, threading, time
+        import atexit, itertools, threading, time
+        # This runs after the package's own handler. Its callback and its feed need other threads.
+        atexit.register(lambda: tf.function(lambda: txo.host_compute(lambda _: print("done"), [feeds[0].dequeue() for _ in range(20)]))())
         import numpy as np, tensorflow as tf, tf_xla_ops as txo
         empty = txo.Channel(tf.TensorSpec([]))
         jit = lambda fn: tf.function(fn, jit_compile=True)
@@ -148,7 +150,6 @@ def test_a_clean_exit_with_calls_still_waiting():
         for wait in (empty.recv, jit(empty.recv), tf.function(empty.recv), jit(forever), jit(lambda: txo.host_compute(lambda: time.sleep(100)))):
             threading.Thread(target=wait, daemon=True).start()
         time.sleep(2)
-        print("done")
     """)
     assert result.stdout == "done\n" and "Traceback" not in result.stderr
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from tensorflow.core.framework.attr_value_pb2 import AttrValue as AttrValue
 from tensorflow.core.framework.attr_value_pb2 import NameAttrList as NameAttrList
@@ -24,6 +25,7 @@ from tensorflow.python.framework import (
     kernels,
     op_def_registry,
 )
+from tensorflow.python.framework.ops import EagerTensor
 from tensorflow.python.ops import handle_data_util, script_ops
 from tensorflow.python.util import nest
 
@@ -42,6 +44,12 @@ def outline(structure: Any, is_leaf: Callable[[Any], bool]) -> Any:
     return nest._sequence_like(
         structure, [outline(part, is_leaf) for part in nest._yield_value(structure)]
     )
+
+
+def sizes_of(spec: tf.TensorSpec) -> tuple[int | None, ...] | None:
+    """None for an unknown rank."""
+    sizes: tuple[int | None, ...] | None = spec._shape._dims
+    return sizes
 
 
 def has_components(value: Any) -> bool:
@@ -250,6 +258,19 @@ def stock_compiler_ir(device: str | None = None, platform: str | None = None) ->
 
 
 # Running
+
+
+def eager_copy(array: Any) -> tf.Tensor:
+    """A quick `tf.constant`. Without the copy, the tensor might share the array's memory."""
+    eager = context.context()
+    eager.ensure_initialized()
+    return EagerTensor(array.copy(), eager.device_name)
+
+
+def array_copy(tensor: tf.Tensor) -> np.ndarray:
+    """A quick `tensor.numpy()` that gives an array for rank 0 too."""
+    value = tensor._numpy()
+    return np.array(value, object if isinstance(value, bytes) else None)
 
 
 def forget_kernels() -> None:

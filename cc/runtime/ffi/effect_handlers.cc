@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cc/runtime/ffi/handler.h"
+#include "cc/runtime/pages.h"
 #include "cc/runtime/queue/channel.h"
 #include "cc/runtime/threads.h"
 
@@ -41,25 +42,56 @@ class LiveValues {
   std::vector<Scratch> copies_;
 };
 
+void CheckResults(const std::vector<Array>& buffers, const std::vector<Array>& values) {
+  const auto same = [](const Array& a, const Array& b) {
+    return a.dtype == b.dtype && a.shape == b.shape;
+  };
+  if (!std::equal(values.begin(), values.end(), buffers.begin(), buffers.end(), same))
+    CheckSpecs(SpecsOf(buffers), values, "The host call");
+}
+
 class BufferSink : public Sink {
  public:
-  explicit BufferSink(const Call& call) : call_(call) {}
+  explicit BufferSink(const Call& call) : buffers_(call.results) {}
 
   void Write(const std::vector<Array>& values) override {
-    const auto same = [](const Array& a, const Array& b) {
-      return a.dtype == b.dtype && a.shape == b.shape;
-    };
-    if (!std::equal(values.begin(), values.end(), call_.results.begin(), call_.results.end(),
-                    same)) {
-      CheckSpecs(SpecsOf(call_.results), values, "The host call");
-    }
-    for (size_t i = 0; i < values.size(); ++i) {
-      CopyBytes(call_.results[i].data, values[i].data, values[i].bytes());
-    }
+    CheckResults(buffers_, values);
+    for (size_t i = 0; i < values.size(); ++i)
+      CopyBytes(buffers_[i].data, values[i].data, values[i].bytes());
   }
 
  private:
-  const Call& call_;
+  const std::vector<Array>& buffers_;
+};
+
+class LargeBufferSink : public SwappingSink {
+ public:
+  LargeBufferSink(const Call& call, const std::vector<Array>& values, size_t spares) {
+    targets.assign(call.results.begin(), call.results.end() - spares);
+    for (const Array& value : values) {
+      const auto is_it = [&](const Array& other) { return other.data == value.data; };
+      // XLA may pass one buffer as several operands.
+      spent_arguments.push_back(
+          std::any_of(call.results.begin(), call.results.end(), is_it) &&
+          std::count_if(values.begin(), values.end(), is_it) == 1 &&
+          std::count(call.variables.begin(), call.variables.end(), value.data) == 0);
+    }
+  }
+
+  void Write(const std::vector<Array>& values) override {
+    Take(values, std::vector<bool>(values.size()));
+  }
+
+  void Take(const std::vector<Array>& values, const std::vector<bool>& spent) override {
+    CheckResults(targets, values);
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (spent[i]) {
+        MoveBytes(targets[i].data, values[i].data, values[i].bytes());
+      } else {
+        CopyBytes(targets[i].data, values[i].data, values[i].bytes());
+      }
+    }
+  }
 };
 
 std::shared_ptr<Queue> QueueOf(const target::QueueAddress& address, const Call& call) {
@@ -127,9 +159,16 @@ bool Serve(const target::Close& attributes, Call& call) {
 bool Serve(const target::HostCall& attributes, Call& call) {
   if (*call.args.back().as<bool>()) return true;
   if (!ThreadMayBlock()) return false;
-  BufferSink results(call);
-  call.run->CallHost(attributes.site, attributes.inputs.data,
-                     LiveValues(call, call.args.size() - 2).values, results);
+  const LiveValues live(call, call.args.size() - 2);
+  const auto call_host = [&](Sink&& results) {
+    call.run->CallHost(attributes.site, attributes.inputs.data, live.values, results);
+  };
+  const auto is_large = [](const Array& result) { return result.bytes() >= kLeastBytesToSwap; };
+  if (!call.staging && std::any_of(call.results.begin(), call.results.end(), is_large)) {
+    call_host(LargeBufferSink(call, live.values, attributes.spares.size));
+  } else {
+    call_host(BufferSink(call));
+  }
   return true;
 }
 

@@ -211,12 +211,17 @@ struct Close : QueueAddress {
   TXO_TARGET("txo_close", true, VisitAddress(attribute))
 };
 
-// (sizes, values..., skip) -> values. See Run::CallHost.
+// (sizes, values..., skip) -> (values..., [spares...]). See Run::CallHost.
+//
+// A value whose buffer is also that of a result may be spoilt; see cc/runtime/pages.h. The `spares`
+// results exist only for that.
 struct HostCall {
   int64_t site;
   Integers inputs;
+  Integers spares = {};  // The places of their values.
 
-  TXO_TARGET("txo_host_call", true, attribute("site", site), attribute("inputs", inputs))
+  TXO_TARGET("txo_host_call", true, attribute("site", site), attribute("inputs", inputs),
+             attribute("spares", spares))
 };
 
 // (inputs...) -> (outputs..., [rows of each output]), from TensorFlow's CPU kernel for `node`, a

@@ -40,6 +40,7 @@ class Dealer {
       if (int64_t(round.size()) == count_) {
         hands_[i].push_back(std::move(round[replica.number]));
       } else {
+        // Like a named channel, this queue may have been closed meanwhile.
         SendByRoute(Route::kByNameIfOpen, *replica.leftover, round[replica.number], Caller());
       }
     }

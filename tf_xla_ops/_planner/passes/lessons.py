@@ -68,7 +68,7 @@ def learn(function: Function, refusals: Sequence[Refusal]) -> Lessons:
         if not all(map(lessons.remedies.get, collectives)) and (
             not named or any(node.traits.collective for node in named)
         ):
-            lessons.remedies.update(dict.fromkeys(collectives, Remedy.HOST))
+            lessons.remedies |= Counter(dict.fromkeys(collectives, Remedy.HOST))
             continue
         named.sort(key=lambda node: sum(1 for _ in node.walk()))
         blamed = next((node for node in named if _next_remedy(node, lessons)), None)
