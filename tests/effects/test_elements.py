@@ -117,3 +117,10 @@ def test_windows_and_none():
 def test_wrong_values(spec, value, error):
     with pytest.raises(error, match="expected"):
         txo.Channel(spec).send(value() if callable(value) else value)
+
+
+def test_a_saved_infeed_of_ragged_strings(tmp_path):
+    module = tf.Module()
+    module.feed = txo.Infeed(tf.data.Dataset.from_tensors(["a b", "c"]).map(tf.strings.split))
+    tf.saved_model.save(module, tmp_path)
+    assert tf.saved_model.load(tmp_path).feed.dequeue().to_list() == [[b"a", b"b"], [b"c"]]
