@@ -10,7 +10,7 @@ from dataclasses import replace
 from tf_xla_ops import _planner
 from tf_xla_ops._compat import private
 from tf_xla_ops._compat.private import FunctionDef, FunctionDefLibrary, NodeDef
-from tf_xla_ops._planner import history, serialization
+from tf_xla_ops._planner import history, serialization, traits
 from tf_xla_ops._planner.graph import DRIVER_ATTR, PART_ATTR, SAVED_ANSWER_ATTR, Function
 from tf_xla_ops._planner.history import Refusals
 from tf_xla_ops._planner.message import Answer, Fallback, Question, Refusal, RefusalKind
@@ -24,6 +24,7 @@ _CARRIER = "txo_plan"
 
 def attach_plans(library: FunctionDefLibrary) -> None:
     drop_plans(library)
+    _drop_repeated_shapes(library)
     by_name = {function.signature.name: function for function in library.function}
     answers = {
         name: _saved_answer(question_about(private.library_of(name, by_name.__getitem__)))
@@ -40,6 +41,14 @@ def drop_plans(library: FunctionDefLibrary) -> None:
     for function in library.function:
         for node in function.node_def:
             node.attr.pop(SAVED_ANSWER_ATTR, None)
+
+
+def _drop_repeated_shapes(library: FunctionDefLibrary) -> None:
+    """Saving appends a node's shapes to those that it had declared, and loading warns of both."""
+    for function in library.function:
+        for node in function.node_def:
+            if "_output_shapes" in node.attr and private.find_op(node.op):
+                del node.attr["_output_shapes"].list.shape[: -len(traits.output_names(node))]
 
 
 def _carrier(function: FunctionDef) -> NodeDef:
