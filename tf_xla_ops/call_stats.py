@@ -78,10 +78,18 @@ class Stats(Counts):
 
 
 def stats(fn: Any) -> Stats:
-    """The calls so far of a `tf.function` with `jit_compile=True`, and of its gradients.
+    """Shows how the calls of a function have run so far, and what was compiled for them.
 
-    For any other `tf.function` these are the calls of the compiled ones in it. For a Keras model
-    they are the steps of `fit`, `evaluate` and `predict` since its last `compile`.
+    Args:
+      fn: A `tf.function` with `jit_compile=True`, whose gradients count too. For any other
+        `tf.function`, the compiled ones in it count. For a Keras model, the steps of `fit`,
+        `evaluate` and `predict` since its last `compile` do.
+
+    Returns:
+      The `Stats`, to print or to inspect.
+
+    Raises:
+      TypeError: If `fn` is none of these.
     """
     labels = dict(_labelled_functions(fn))
     with private.eager_mode():
