@@ -136,7 +136,7 @@ class Endpoint(resources.Resource):
 
     def kind(self) -> Hashable:
         """What a trace depends on, beside the signature."""
-        return type(self)
+        return type(self).__name__
 
     def handles(self) -> list[tf.Tensor]:
         return [self.resource_handle]
