@@ -43,6 +43,11 @@ def variables_on_the_device():
 
     def create(make, **options):
         with tf.device(f"/device:{DEVICE}:0"):
+            variable = make(**options)
+        if variable.dtype != tf.int32:
+            return variable
+        # A GPU leaves these on the host, whereas XLA_CPU would take them.
+        with tf.device("/device:CPU:0"):
             return make(**options)
 
     with contextlib.nullcontext() if DEVICE == "CPU" else tf.variable_creator_scope(create):
