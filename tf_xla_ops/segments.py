@@ -34,6 +34,14 @@ def segment_sum(
       indices: Rows of `data` to use, shaped like `segment_ids`. By default, all in order.
       weights: A factor per row. With more axes, as [edges, heads] for data of [nodes, heads,
         width], a factor per part of a row.
+
+    Returns:
+      A row for each segment, in the structure and dtypes of `data`. An empty segment gives 0.
+
+    Raises:
+      tf.errors.InvalidArgumentError: If an id or an index is out of range, or shapes do not fit.
+      TypeError: If the ids or the indices are not integers.
+      ValueError: If `weights` has numbers that the dtype of `data` cannot hold.
     """
     return _reduce("sum", data, segment_ids, num_segments, indices, weights)
 
