@@ -37,13 +37,13 @@ def sgd(loss_of: Callable[..., tf.Tensor], weights: list[tf.Variable]) -> Callab
     return step
 
 
-def _graph(rng: np.random.Generator) -> list[np.ndarray]:
+def random_graph(rng: np.random.Generator) -> list[np.ndarray]:
     """Features, senders, receivers and labels."""
     ends = rng.integers(NODES, size=(2, EDGES), dtype=np.int32)
     return [normal(rng, NODES, WIDTH), *ends, rng.integers(16, size=NODES)]
 
 
-def _cross_entropy(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+def cross_entropy(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
 
 
@@ -56,9 +56,9 @@ def gcn(rng: np.random.Generator, stock_xla: bool) -> Model:
                 tf.gather(h, senders) * norms[:, None], receivers, NODES
             )
 
-        return _cross_entropy(labels, aggregate(tf.nn.relu(aggregate(x @ weights[0])) @ weights[1]))
+        return cross_entropy(labels, aggregate(tf.nn.relu(aggregate(x @ weights[0])) @ weights[1]))
 
-    return sgd(loss, weights), [*_graph(rng), rng.random(EDGES, np.float32) / 10]
+    return sgd(loss, weights), [*random_graph(rng), rng.random(EDGES, np.float32) / 10]
 
 
 def gat(rng: np.random.Generator, stock_xla: bool) -> Model:
@@ -79,9 +79,9 @@ def gat(rng: np.random.Generator, stock_xla: bool) -> Model:
         pooled = tf.reshape(
             tf.math.unsorted_segment_sum(messages, receivers, NODES), [NODES, WIDTH]
         )
-        return _cross_entropy(labels, tf.nn.elu(pooled) @ weights[3])
+        return cross_entropy(labels, tf.nn.elu(pooled) @ weights[3])
 
-    return sgd(loss, weights), _graph(rng)
+    return sgd(loss, weights), random_graph(rng)
 
 
 def embedding_bags(rng: np.random.Generator, stock_xla: bool) -> Model:
@@ -95,7 +95,7 @@ def embedding_bags(rng: np.random.Generator, stock_xla: bool) -> Model:
             pooled = tf.nn.embedding_lookup_sparse(
                 table, tf.SparseTensor(coordinates, ids, [bags, items]), None, "mean"
             )
-        return _cross_entropy(labels, tf.nn.relu(pooled @ dense[0]) @ dense[1])
+        return cross_entropy(labels, tf.nn.relu(pooled @ dense[0]) @ dense[1])
 
     arrays = [
         np.argwhere(np.ones((bags, items))),
@@ -142,7 +142,7 @@ def recommender_with_lookup(rng: np.random.Generator, stock_xla: bool) -> Model:
         profile = tf.gather(users, tf.strings.to_hash_bucket_fast(user, 2**16))
         attention = tf.nn.softmax(tf.reduce_sum(embedded * profile[:, None], 2))
         features = tf.concat([tf.reduce_sum(embedded * attention[..., None], 1), profile], 1)
-        return _cross_entropy(labels, tf.nn.relu(features @ dense[0]) @ dense[1])
+        return cross_entropy(labels, tf.nn.relu(features @ dense[0]) @ dense[1])
 
     names = np.array([f"user {i}" for i in rng.integers(10**6, size=batch)], object)
     return sgd(loss, weights), [
