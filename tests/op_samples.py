@@ -333,6 +333,8 @@ BY_OP = {
     "TxoWhere": lambda r: {"condition": data(r, "bool")},
     "TxoWherePadded": lambda r: {"condition": data(r, "bool"), "size": 300, "fill_value": -1},
     "TxoInplace": lambda r: {"x": data(r), "indices": IDS, "values": data(r), "change": ["update", "add", "sub"][r - 1]},
+    "TxoSegmentSoftmax": lambda r: {"logits": data(r), "segment_ids": IDS, "num_segments": SIZE},
+    "TxoRowIds": lambda r: {"row_splits": given([0, 1, 1, N]), "rows": SIZE},
     "TxoSegmentReduce": lambda r: {
         "data": data(r), "segment_ids": IDS, "num_segments": SIZE, "indices": [SORTED_IDS], "weights": [data(1)],
         "reduction": ["sum", "mean", "prod"][r - 1],

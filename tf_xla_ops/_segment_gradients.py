@@ -47,6 +47,18 @@ def _segment_reduce_gradient(op: tf.Operation, upstream: tf.Tensor) -> Gradients
     ]
 
 
+tf.no_gradient("TxoRowIds")
+
+
+@tf.RegisterGradient("TxoSegmentSoftmax")
+def _segment_softmax_gradient(op: tf.Operation, upstream: tf.Tensor) -> Gradients:
+    (_, ids, count), shares = op.inputs, op.outputs[0]
+    upstream = tf.convert_to_tensor(upstream)
+    means = rows_of_segments(reduce_segments("sum", upstream * shares, ids, count), ids)
+    # A row that is left out may get anything from upstream, a NaN too.
+    return [tf.where(append_axes(ids >= 0, shares), shares * (upstream - means), 0.0), None, None]
+
+
 @tf.RegisterGradient("TxoRowDot")
 def _row_dot_gradient(op: tf.Operation, upstream: tf.Tensor) -> Gradients:
     left, left_indices, right, right_indices = op.inputs
@@ -105,7 +117,9 @@ def _gradient_of_rows(
     if reduction in ("max", "min"):
         # Rows that tie share the gradient.
         wins = tf.equal(rows, rows_of_segments(result, ids))
-        winners = reduce_segments("sum", tf.cast(wins, tf.int32), ids, count)
+        # Compiled, float32 rows are counted without being stored.
+        ones = tf.cast(wins, tf.float32 if rows.dtype == tf.float32 else tf.int32)
+        winners = reduce_segments("sum", ones, ids, count)
         shares = rows_of_segments(_divided(upstream, tf.maximum(winners, 1)), ids)
         return tf.where(wins, shares, tf.zeros([], rows.dtype))
     if reduction == "prod":

@@ -9,6 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_xla_ops._segment_op import softmax_in_steps
 from tf_xla_ops._tensors import append_axes
 
 type Equivalent = Callable[..., Any]
@@ -57,6 +58,22 @@ def _segment_reduce(
         if sorted:
             result = tf.where(sizes > 0, result, tf.zeros([], result.dtype))
     return tf.cast(result, data.dtype)
+
+
+@_replaces("TxoSegmentSoftmax")
+def _segment_softmax(
+    logits: tf.Tensor, segment_ids: tf.Tensor, num_segments: tf.Tensor
+) -> tf.Tensor:
+    ids, count = _narrow(segment_ids), _narrow(num_segments)
+    return softmax_in_steps(logits, ids, count, lambda name, *args: _REDUCERS[name](*args))
+
+
+@_replaces("TxoRowIds")
+def _row_ids(row_splits: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    """A row's id is the number of segments that end at or before it."""
+    ends = _narrow(row_splits[1:])
+    counts = tf.math.unsorted_segment_sum(tf.ones_like(ends), ends, rows + 1)
+    return tf.cast(tf.cumsum(counts)[:-1], row_splits.dtype)
 
 
 @_replaces("TxoRowDot")

@@ -1,6 +1,7 @@
 #include "cc/fusion/fuse.h"
 
 #include "cc/fusion/broadcasts.h"
+#include "cc/fusion/edges/edges.h"
 #include "cc/fusion/in_place.h"
 #include "cc/fusion/loop_weights.h"
 #include "cc/fusion/read_first.h"
@@ -93,6 +94,7 @@ bool Fuse(xla::HloModule& module) {
   if (!MakeStatic(module)) return false;
   ValueOrThrow(xla::HloCSE(/*is_layout_sensitive=*/false).Run(&module));
   RemoveUnused(module);
+  const bool has_edges = FuseEdges(module, BodiesOf);
   for (xla::HloComputation* body : BodiesOf(module)) {
     for (HloInstruction* instruction : body->MakeInstructionPostOrder()) {
       if (SizesOfProduct(instruction)) MakeCanonical(instruction);
@@ -114,7 +116,7 @@ bool Fuse(xla::HloModule& module) {
     absl::c_move(AddCalls(*body), std::back_inserter(calls));
   RemoveUnused(module);
   absl::c_for_each(calls, WorkInPlace);
-  bool changed = !calls.empty();
+  bool changed = has_edges || !calls.empty();
   for (xla::HloComputation* body : BodiesOf(module))
     changed |= !body->IsEntryComputation() && ReadSlicesFirst(*body);
   return changed;

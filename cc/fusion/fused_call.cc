@@ -7,11 +7,6 @@
 namespace txo::fusion {
 namespace {
 
-template <typename T>
-Integers FieldsOf(const T* structs, size_t count = 1) {
-  return {reinterpret_cast<const int64_t*>(structs), count * sizeof(T) / sizeof(int64_t)};
-}
-
 bool IsMask(const HloInstruction* array) { return array->shape().element_type() == xla::PRED; }
 
 // Outside a program, a mask is the floats 0 and 1.
@@ -114,29 +109,7 @@ class CallWriter {
                                                                    : RowOp::kMinTo,
                                  x);
     }
-    switch (node.result->opcode()) {
-      case HloOpcode::kNot:
-        return program_.With(RowOp::kEqual, x, 0);
-      case HloOpcode::kConvert:
-        return IsMask(node.result) ? program_.With(RowOp::kNotEqual, x, 0)
-                                   : program_.With(RowOp::kAnd, x, 1);
-      case HloOpcode::kNegate:
-        return program_.With(RowOp::kMultiply, x, -1);
-      case HloOpcode::kAbs:
-        return program_.With(RowOp::kAnd, x, __builtin_bit_cast(float, INT32_MAX));
-      case HloOpcode::kRsqrt:
-        return program_.With(RowOp::kDivideInto, program_.Apply(RowOp::kSqrt, {x}), 1);
-      case HloOpcode::kClamp:
-        return program_.Apply(RowOp::kMin,
-                              {program_.Apply(RowOp::kMax, {operands[1], x}), operands[2]});
-      case HloOpcode::kPower: {
-        const int square = program_.Apply(RowOp::kMultiply, {x, x});
-        const bool is_cube = ConstantOf(node.result->operand(1)) == 3;
-        return is_cube ? program_.Apply(RowOp::kMultiply, {square, x}) : square;
-      }
-      default:
-        return program_.Apply(*StepOf(node.result), operands);
-    }
+    return AddSteps(program_, node.result, operands);
   }
 
   Place PlaceForOutput(const Node& node, int64_t array) const {
@@ -229,6 +202,34 @@ class CallWriter {
 };
 
 }  // namespace
+
+int AddSteps(Assembler& program, const HloInstruction* instruction,
+             const std::vector<int>& operands) {
+  const int x = operands[0];
+  switch (instruction->opcode()) {
+    case HloOpcode::kNot:
+      return program.With(RowOp::kEqual, x, 0);
+    case HloOpcode::kConvert:
+      return IsMask(instruction) ? program.With(RowOp::kNotEqual, x, 0)
+                                 : program.With(RowOp::kAnd, x, 1);
+    case HloOpcode::kNegate:
+      return program.With(RowOp::kMultiply, x, -1);
+    case HloOpcode::kAbs:
+      return program.With(RowOp::kAnd, x, __builtin_bit_cast(float, INT32_MAX));
+    case HloOpcode::kRsqrt:
+      return program.With(RowOp::kDivideInto, program.Apply(RowOp::kSqrt, {x}), 1);
+    case HloOpcode::kClamp:
+      return program.Apply(RowOp::kMin,
+                           {program.Apply(RowOp::kMax, {operands[1], x}), operands[2]});
+    case HloOpcode::kPower: {
+      const int square = program.Apply(RowOp::kMultiply, {x, x});
+      const bool is_cube = ConstantOf(instruction->operand(1)) == 3;
+      return is_cube ? program.Apply(RowOp::kMultiply, {square, x}) : square;
+    }
+    default:
+      return program.Apply(*StepOf(instruction), operands);
+  }
+}
 
 FusedCall AddCall(const Nodes& nodes, const Group& group, int64_t eagerness) {
   return CallWriter(nodes, group).AddCall(eagerness);

@@ -26,6 +26,8 @@ bool IsFloatOrMask(const HloInstruction* array) {
   return HasType(array, xla::F32) || HasType(array, xla::PRED);
 }
 
+}  // namespace
+
 bool IsElementwise(const HloInstruction* instruction) {
   if (!IsFloatOrMask(instruction) || !absl::c_all_of(instruction->operands(), IsFloatOrMask))
     return false;
@@ -53,8 +55,6 @@ bool IsElementwise(const HloInstruction* instruction) {
       return StepOf(instruction) && HasType(instruction->operand(0), xla::F32);
   }
 }
-
-}  // namespace
 
 bool KeepsXla(const HloInstruction* instruction) {
   return KeepsStock(instruction->metadata().op_type());

@@ -7,6 +7,9 @@
 
 namespace txo::fusion {
 
+// Whether a row program can compute it from its operands, element by element.
+bool IsElementwise(const HloInstruction* instruction);
+
 // Below this a call costs more than it saves, and keeps a small loop from becoming one kernel.
 inline constexpr int64_t kLeastElements = 1 << 11;
 

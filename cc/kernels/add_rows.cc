@@ -1,42 +1,47 @@
 #include "cc/kernels/add_rows.h"
 
 #include "cc/kernels/indices.h"
-#include "cc/kernels/inplace.h"
+#include "cc/kernels/segment_groups.h"
+#include "cc/kernels/unique.h"
 
 namespace txo {
 
-// Each thread reads all ids and takes the rows that it owns, so each row is summed in order.
-template <typename T>
-static void AddOwnedRows(const Array& target, const Array& ids, int64_t count, const Array& source,
-                         const Array& indices, const T* weights, uint64_t owner, uint64_t owners) {
-  const int64_t width = Volume(target.shape, 1);
-  const auto scatter = BestLoops().segment(target.dtype, Combiner::kSum).scatter;
-  ForBlocks(0, count, [&](int64_t first, int64_t last) {
-    int32_t own_ids[IndexBlock::kSize], own_indices[IndexBlock::kSize];
-    T own_weights[IndexBlock::kSize];
-    int64_t kept = 0;
-    for (int64_t i = first; i < last; ++i) {
-      const uint64_t id = ids.IndexAt(i);
-      own_ids[kept] = id;
-      own_indices[kept] = std::clamp<int64_t>(indices.IndexAt(i), 0, source.shape[0] - 1);
-      own_weights[kept] = weights[i];
-      kept += (id < uint64_t(target.shape[0])) & (OwnerOfRow(id, owners) == owner);
-    }
-    scatter({source.data, width, width, kept, own_indices, own_weights, 1}, own_ids, true,
-            target.data);
-    return true;
-  });
-}
-
 void AddRows(const Array& target, const Array& ids, int64_t count, const Array& source,
              const Array& indices, const Array& weights, Workers& workers) {
-  if (target.size() == 0 || source.size() == 0) return;
-  const int64_t bytes = 2 * count * target.row_bytes(), owners = workers.CountFor(bytes);
-  workers.ForEach(owners, bytes, [&](int64_t owner) {
-    if (target.dtype == DType::kFloat32) {
-      AddOwnedRows(target, ids, count, source, indices, weights.as<float>(), owner, owners);
-    } else {
-      AddOwnedRows(target, ids, count, source, indices, weights.as<double>(), owner, owners);
+  if (target.size() == 0 || source.size() == 0 || count == 0) return;
+  const Scratch distinct_memory(count * SizeOf(ids.dtype)), ranks(count * sizeof(int32_t)),
+      clamped(count * sizeof(int32_t));
+  const Array distinct{ids.dtype, {count}, distinct_memory.as()};
+  for (int64_t i = 0; i < count; ++i)
+    clamped.as<int32_t>()[i] = std::clamp<int64_t>(indices.IndexAt(i), 0, source.shape[0] - 1);
+
+  SegmentProblem problem;
+  problem.data = source, problem.out = target;
+  problem.ids = {DType::kInt32, {count}, ranks.as()};
+  problem.indices = Array{DType::kInt32, {count}, clamped.as()};
+  problem.weights = Array{weights.dtype, {count}, weights.data};
+  problem.count = count, problem.data_rows = source.shape[0];
+  problem.segments = Unique(ids, count, distinct, problem.ids, std::nullopt);
+  const Groups groups = *GroupUnsorted(problem, workers);
+
+  const int64_t width = problem.width(), total_bytes = width * SizeOf(weights.dtype);
+  constexpr int64_t kMostRows = 64;
+  const int64_t step = std::clamp<int64_t>((8 << 10) / total_bytes, 1, kMostRows);
+  const auto reduce = BestLoops().segment(target.dtype, Combiner::kSum).reduce;
+  const auto add_totals = BestLoops().row(target.dtype).add_totals;
+  const auto row_of = [&](int64_t group) {
+    const uint64_t id = distinct.IndexAt(group);
+    return id < uint64_t(target.shape[0]) ? target.as<char>() + id * target.row_bytes() : nullptr;
+  };
+  const int64_t cost = 4 * total_bytes * (1 + count / problem.segments);
+  workers.ForRanges(problem.segments, cost, [&](int64_t begin, int64_t end) {
+    const Scratch totals(step * total_bytes);
+    for (int64_t first = begin; first < end; first += step) {
+      const int64_t rows = std::min(step, end - first);
+      void* to[kMostRows];
+      for (int64_t i = 0; i < rows; ++i) to[i] = row_of(first + i);
+      reduce(groups.rows, {groups.offsets + first, rows}, {}, true, totals.as());
+      add_totals(totals.as(), rows, width, to);
     }
   });
 }

@@ -6,9 +6,9 @@
 
 namespace txo {
 
-// target[ids[i]] += source[indices[i]] * weights[i] for i < count, in float32 or float64. This is
-// the update of an embedding table. As in XLA, ids out of range are left out and indices are
-// clamped.
+// target[ids[i]] += source[indices[i]] * weights[i] for i < count, in floats of any width. This is
+// the update of an embedding table. The rows for one id are summed first, in the weights' dtype,
+// which is the accumulators'. As in XLA, ids out of range are left out and indices are clamped.
 void AddRows(const Array& target, const Array& ids, int64_t count, const Array& source,
              const Array& indices, const Array& weights, Workers& workers);
 

@@ -18,12 +18,12 @@ class Reducer {
         tiles_(CeilDiv(inner_, kMaxArgColumns)) {}
 
   void Run(const Array& out, Workers& workers) const {
-    const int64_t threads = workers.CountFor(input_.bytes());
+    const int64_t threads = workers.CountFor(4 * input_.bytes());
     const int64_t slices = std::min(CeilDiv(4 * threads, outer_ * tiles_), length_ / 64);
     if (threads > 1 && slices > 1) return RunInSlices(slices, out, workers);
 
     if (inner_ == 1) {
-      return workers.ForRanges(outer_, length_ * element_bytes_ + 64,
+      return workers.ForRanges(outer_, 4 * (length_ * element_bytes_ + 64),
                                [&](int64_t begin, int64_t end) {
                                  ForBlocks(begin, end, [&](int64_t first, int64_t last) {
                                    int32_t found[IndexBlock::kSize];
@@ -34,7 +34,7 @@ class Reducer {
                                });
     }
     const int64_t tile_bytes = length_ * inner_ / tiles_ * element_bytes_;
-    workers.ForRanges(outer_ * tiles_, tile_bytes, [&](int64_t begin, int64_t end) {
+    workers.ForRanges(outer_ * tiles_, 4 * tile_bytes, [&](int64_t begin, int64_t end) {
       int32_t found[kMaxArgColumns];
       for (int64_t tile = begin; tile < end; ++tile) {
         const Tile columns = TileAt(tile);
@@ -78,7 +78,7 @@ class Reducer {
   void RunInSlices(int64_t slices, const Array& out, Workers& workers) const {
     const int64_t results = outer_ * inner_;
     std::vector<int32_t> winners(slices * results);
-    workers.ForEach(outer_ * tiles_ * slices, input_.bytes(), [&](int64_t task) {
+    workers.ForEach(outer_ * tiles_ * slices, 4 * input_.bytes(), [&](int64_t task) {
       const Tile tile = TileAt(task / slices);
       const int64_t slice = task % slices;
       Search(tile, PartStart(length_, slices, slice), PartStart(length_, slices, slice + 1),

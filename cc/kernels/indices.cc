@@ -6,11 +6,17 @@ void CheckRowCount(std::string_view what, int64_t count) {
   if (count > kMaxRows) throw InvalidArgument(what, " is ", count, "; the limit is ", kMaxRows);
 }
 
-IndexBlock::IndexBlock(const Array& indices, int64_t begin, int64_t end) {
-  const char* first = indices.as<char>() + begin * SizeOf(indices.dtype);
-  scan_ = BestLoops().scan_indices(indices.dtype, first, end - begin, narrow_);
-  scan_.sorted &= begin == 0 || indices.IndexAt(begin - 1) <= indices.IndexAt(begin);
-  data_ = indices.dtype == DType::kInt64 ? narrow_ : indices.as<int32_t>() + begin;
+IndexBlock::IndexBlock(const Array& indices, int64_t begin, int64_t end)
+    : data_(indices.dtype == DType::kInt64 ? narrow_ : indices.as<int32_t>() + begin),
+      count_(end - begin),
+      follows_in_order_(begin == 0 || indices.IndexAt(begin - 1) <= indices.IndexAt(begin)) {
+  if (indices.dtype == DType::kInt64)
+    scan_ = BestLoops().scan_indices(indices.dtype, indices.as<int64_t>() + begin, count_, narrow_);
+}
+
+const IndexScan& IndexBlock::Scan() const {
+  if (!scan_) scan_ = BestLoops().scan_indices(DType::kInt32, data_, count_, nullptr);
+  return *scan_;
 }
 
 Error OutOfRange(std::string_view name, const Array& indices, int64_t position, int64_t limit) {

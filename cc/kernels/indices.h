@@ -2,6 +2,7 @@
 #define TXO_KERNELS_INDICES_H_
 
 #include <algorithm>
+#include <optional>
 #include <string_view>
 
 #include "cc/kernels/array.h"
@@ -24,16 +25,28 @@ class IndexBlock {
 
   const int32_t* data() const { return data_; }
   int32_t operator[](int64_t i) const { return data_[i]; }
-  bool Within(int64_t low, int64_t limit) const { return scan_.min >= low && scan_.max < limit; }
-  int64_t min() const { return scan_.min; }
-  int64_t max() const { return scan_.max; }
-  bool Below(int64_t limit) const { return scan_.max < limit; }
+  bool Within(int64_t low, int64_t limit) const {
+    return IsQuicklyBelow(limit) ? low <= 0 || min() >= low : min() >= low && max() < limit;
+  }
+  bool Below(int64_t limit) const { return IsQuicklyBelow(limit) || max() < limit; }
+  int64_t min() const { return Scan().min; }
+  int64_t max() const { return Scan().max; }
   // Also compares with the index before the block.
-  bool sorted() const { return scan_.sorted; }
+  bool sorted() const { return Scan().sorted && follows_in_order_; }
+  // Whether `data` has the indices themselves. Int64 ones may not fit.
+  bool is_exact() const { return data_ != narrow_ || Within(INT32_MIN, int64_t{INT32_MAX} + 1); }
 
  private:
-  IndexScan scan_;
+  // True only if none is negative either.
+  bool IsQuicklyBelow(int64_t limit) const {
+    return !scan_ && BestLoops().highest(data_, count_) < std::min(limit, kMaxRows);
+  }
+  const IndexScan& Scan() const;
+
+  mutable std::optional<IndexScan> scan_;  // Int32 indices are scanned only if that is needed.
   const int32_t* data_;
+  const int64_t count_;
+  const bool follows_in_order_;
   int32_t narrow_[kSize];
 };
 

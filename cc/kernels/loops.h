@@ -34,12 +34,20 @@ struct Ends {
   bool sorted_extremes = false;
 };
 
+// Run r is the rows from offsets[r] up to offsets[r + 1].
+struct Runs {
+  const int32_t* offsets;
+  int64_t count;
+  const int32_t* ids = nullptr;  // A run goes to the segment of its first row. Null stands for r.
+};
+
 // Accumulators have the type AccumulatorOf(dtype); `out` has the stride of the rows.
 struct SegmentLoops {
-  // out[s] = rows offsets[s] .. offsets[s + 1] combined, as elements or, if `partial`,
-  // accumulators.
-  void (*reduce)(const Rows&, const int32_t* offsets, int64_t segments, Ends, bool partial,
-                 void* out);
+  // Combines each run into its row of `out`, as elements or, if `partial`, accumulators.
+  void (*reduce)(const Rows&, const Runs&, Ends, bool partial, void* out);
+  // The same without a branch between runs, which need ids. Only plain sums of floats have it.
+  void (*walk)(const Rows&, const Runs&, void* out);
+  void (*fill_empty)(Ends, int64_t size, void* out);
   // Combines row i into accumulators[ids[i]], unless that id is negative. Those may be `far`.
   void (*scatter)(const Rows&, const int32_t* ids, bool far, void* accumulators);
   void (*start)(Ends, int64_t size, void* accumulators);
@@ -54,8 +62,18 @@ struct RowLoops {
   // vector s of the two rows i, without weights.
   void (*dot)(const Rows& left, const Rows& right, int64_t shares, void* out);
   void (*widen)(const void* elements, int64_t size, void* accumulators);
+  // Adds row i of the accumulators to the elements at to[i], unless that is null.
+  void (*add_totals)(const void* accumulators, int64_t rows, int64_t width, void* const* to);
   // to[i] += from[i], or -= if `subtract`.
   void (*add)(const void* from, int64_t size, bool subtract, void* to);
+};
+
+// Row i is at data + min(indices[i], rows - 1) * stride. Each of its floats fills `spread` columns.
+struct SpreadRows {
+  const float* data;
+  const int32_t* indices;  // Read as unsigned. Null stands for 0, 1, 2 ...
+  int64_t rows, stride, width, spread;
+  int64_t end;  // Of the rows that are worth a prefetch.
 };
 
 struct ArgLoops {
@@ -80,9 +98,18 @@ struct Loops {
   ArgLoops (*arg)(DType, bool minimum);
   // Scans count > 0 int32 or int64 indices. Int64 ones are also narrowed into `narrow`.
   IndexScan (*scan_indices)(DType, const void* indices, int64_t count, int32_t* narrow);
+  // Reads them as unsigned, so one comparison with this checks both ends of a range.
+  uint32_t (*highest)(const int32_t* indices, int64_t count);
   // Lists the positions of the ids in [low, high), and returns how many. `out` needs 16 to spare.
   int64_t (*select_range)(const int32_t* ids, int64_t count, uint32_t low, uint32_t high,
                           int32_t* out);
+  // Lists where each run of equal ids starts, and then `count`. Returns the number of runs, or 0 if
+  // the ids are not sorted. `out` needs 16 to spare.
+  int64_t (*find_runs)(const int32_t* ids, int64_t count, int32_t* out);
+  // Writes `count` rows from the `first` on. `out` needs 16 to spare.
+  void (*pick_floats)(const SpreadRows&, int64_t first, int64_t count, float* out);
+  // out[i] is the sum of the i-th `length` floats.
+  void (*sum_runs)(const float* values, int64_t count, int64_t length, float* out);
   // Bit j of masks[i] is flags[64 * i + j]. Returns the number of bits set.
   int64_t (*pack_flags)(const bool* flags, int64_t count, uint64_t* masks);
 };

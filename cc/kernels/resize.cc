@@ -61,7 +61,7 @@ class Contributions {
                float* out) const {
     reduce_({gradient, width, width, int64_t(targets_.size()), targets_.data(), weights_.data(), 1,
              false},
-            offsets_.data() + first, count, {}, false, out);
+            {offsets_.data() + first, count}, {}, false, out);
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cc/kernels/segment_splits.h"
 #include "cc/kernels/segment_strategies.h"
 
 namespace txo {
@@ -17,7 +18,7 @@ Error Diagnose(const SegmentProblem& problem) {
                              " follows ", ids.IndexAt(i - 1));
     }
   }
-  for (int64_t i = 0; i < problem.count; ++i) {
+  for (int64_t i = 0; problem.id_rule != IdRule::kRowSplits && i < problem.count; ++i) {
     const int64_t id = ids.IndexAt(i);
     if (id >= problem.segments || (id < 0 && problem.id_rule != IdRule::kDropNegative)) {
       return OutOfRange("segment_ids", ids, i, problem.segments);
@@ -39,14 +40,11 @@ bool LooksSorted(const SegmentProblem& problem) {
 }
 
 // The number of private outputs to scatter into, or 0 if grouping the rows is faster.
-int64_t ScatterParts(const SegmentProblem& problem, bool sorted, const Workers& workers) {
+int64_t ScatterParts(const SegmentProblem& problem, const Workers& workers) {
   const DType dtype = problem.data.dtype;
   const int64_t row_bytes = problem.out.row_bytes(),
                 input_bytes = problem.count * (row_bytes + kBytesPerId);
   const int64_t total_bytes = problem.segments * problem.width() * SizeOf(AccumulatorOf(dtype));
-  // Scattering a long run waits for each store in turn; short ones make grouping mispredict.
-  const int64_t long_run = row_bytes <= 4 ? 12 : row_bytes <= 16 ? 5 : 0;
-  if (sorted && problem.count >= long_run * problem.segments) return 0;
 
   // Scratch memory stays within the output's size plus two words per id.
   const int64_t budget = problem.segments * row_bytes + 16 * problem.count;
@@ -69,13 +67,25 @@ int64_t ScatterParts(const SegmentProblem& problem, bool sorted, const Workers& 
   return rows_are_narrow && outputs_are_reused ? parts : 0;
 }
 
+// Private copies of a large output would push each other out of the cache, and rows this narrow do
+// not repay a sort.
+bool SuitsOwners(const SegmentProblem& problem) {
+  return problem.out.bytes() > 12 << 20 && problem.out.row_bytes() <= 128 && !problem.weights &&
+         !IsHalf(problem.data.dtype) && problem.ends.divisor == Divisor::kNone &&
+         !problem.ends.sorted_extremes;
+}
+
 bool ReduceByBestStrategy(const SegmentProblem& problem, Workers& workers) {
   if (problem.IsIntegerMean(problem.data.dtype)) return ReduceToIntegerMean(problem);
-  const bool sorted =
-      problem.id_rule == IdRule::kSorted || problem.count == 0 || LooksSorted(problem);
-  const int64_t parts = ScatterParts(problem, sorted, workers);
-  return parts > 0 ? ReduceByScatter(problem, parts, workers)
-                   : ReduceByGroups(problem, sorted, workers);
+  if (problem.id_rule == IdRule::kRowSplits) return ReduceByGroups(problem, workers);
+  if (problem.id_rule == IdRule::kSorted) return ReduceSorted(problem, workers);
+  if ((problem.count == 0 || LooksSorted(problem)) && ReduceSorted(problem, workers)) return true;
+  if (SuitsOwners(problem)) {
+    const int64_t threads = workers.CountFor(problem.count * kBytesPerId + problem.out.bytes());
+    return ReduceByOwners(problem, std::min<int64_t>(threads, 8), workers);
+  }
+  const int64_t parts = ScatterParts(problem, workers);
+  return parts > 0 ? ReduceByScatter(problem, parts, workers) : ReduceByGroups(problem, workers);
 }
 
 // Without weights, a complex sum is a real sum of twice the width.
@@ -157,6 +167,8 @@ void SegmentReduce(const SegmentProblem& problem, Workers& workers) {
   if (IsComplex(problem.data.dtype) && problem.combiner >= Combiner::kMax) {
     throw InvalidArgument("Complex numbers have no maximum or minimum");
   }
+  if (problem.id_rule == IdRule::kRowSplits)
+    CheckSplits(problem.ids, problem.segments, problem.count);
   if (problem.width() == 0) return;
   if (IsComplex(problem.data.dtype) && problem.combiner == Combiner::kSum && !problem.weights) {
     return SegmentReduce(WithRealElements(problem), workers);

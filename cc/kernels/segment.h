@@ -15,6 +15,7 @@ enum class IdRule {
   kDropNegative,  // Any order; rows with a negative id are left out.
   kNonNegative,   // Any order.
   kSorted,        // Non-negative and non-decreasing.
+  kRowSplits,     // They are no ids, but the splits of segment_splits.h.
 };
 
 // Which reduction, with the conventions of which family of ops.
@@ -48,12 +49,15 @@ struct SegmentProblem : Reduction {
   Array out;
 
   // These are below the arrays' sizes where a dynamic dimension has padding.
-  int64_t count = 0;      // Of ids.
+  int64_t count = 0;      // Of rows to combine.
   int64_t data_rows = 0;  // That `indices` may name.
   int64_t segments = 0;
 
   int64_t width() const { return Volume(out.shape, 1); }
-  int64_t weights_per_row() const { return weights && count ? weights->size() / ids.size() : 1; }
+  int64_t weights_per_row() const { 
+    if (!weights || !count) return 1;
+    return weights->size() / (id_rule == IdRule::kRowSplits ? weights->shape[0] : ids.size());
+  }
 };
 
 // Throws if the count is negative or past the limit.

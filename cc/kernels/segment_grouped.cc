@@ -40,21 +40,16 @@ std::vector<Task> PlanTasks(const int32_t* offsets, int64_t segments, int64_t qu
 
 }  // namespace
 
-bool ReduceByGroups(const SegmentProblem& problem, bool looks_sorted, Workers& workers) {
-  std::optional<Groups> groups;
-  if (looks_sorted) groups = GroupSorted(problem, workers);
-  if (!groups) groups = GroupUnsorted(problem, workers);
-  if (!groups) return false;
-
-  const DType dtype = problem.data.dtype;
+void ReduceInTasks(const SegmentProblem& problem, const int32_t* offsets, int64_t row_cost,
+                   Workers& workers, const ReduceRuns& reduce) {
+  const DType dtype = problem.out.dtype;
   const SegmentLoops loops = BestLoops().segment(dtype, problem.combiner);
-  const int32_t* offsets = groups->offsets.as<int32_t>();
   const int64_t width = problem.width(), row_bytes = problem.out.row_bytes();
   const int64_t accumulator_bytes = SizeOf(AccumulatorOf(dtype));
-  const int64_t all_rows = groups->rows.count + problem.segments;
+  const int64_t all_rows = offsets[problem.segments] + problem.segments;
 
   // The floor on rows keeps the partial results within a few words per id.
-  const int64_t quantum = std::max({(128 << 10) / row_bytes, row_bytes / 8, int64_t{1}});
+  const int64_t quantum = std::max({(256 << 10) / (row_bytes + 16), row_bytes / 8, int64_t{1}});
   int64_t pieces = 0;
   const std::vector<Task> tasks = PlanTasks(offsets, problem.segments, quantum, pieces);
   const Scratch partials(pieces * width * accumulator_bytes);
@@ -65,17 +60,10 @@ bool ReduceByGroups(const SegmentProblem& problem, bool looks_sorted, Workers& w
     return problem.out.as<char>() + task.first_segment * row_bytes;
   };
 
-  workers.ForEach(tasks.size(), all_rows * (row_bytes + kBytesPerId), [&](int64_t i) {
+  workers.ForEach(tasks.size(), CostOfRows(all_rows, row_cost), [&](int64_t i) {
     const Task& task = tasks[i];
-    ForWeightShares(problem, groups->rows, [&](const Rows& rows, int64_t column) {
-      if (task.piece >= 0) {
-        loops.reduce(rows, task.piece_rows, 1, problem.ends, true,
-                     partial(task) + column * accumulator_bytes);
-      } else {
-        loops.reduce(rows, offsets + task.first_segment, task.segments, problem.ends, false,
-                     out(task) + column * SizeOf(dtype));
-      }
-    });
+    if (task.piece >= 0) return reduce({task.piece_rows, 1}, true, partial(task));
+    reduce({offsets + task.first_segment, task.segments}, false, out(task));
   });
 
   for (auto task = tasks.begin(); task != tasks.end();) {
@@ -87,6 +75,22 @@ bool ReduceByGroups(const SegmentProblem& problem, bool looks_sorted, Workers& w
     const int32_t count = offsets[head.first_segment + 1] - offsets[head.first_segment];
     loops.finish(partial(head), &count, 1, width, problem.ends, out(head));
   }
+}
+
+bool ReduceByGroups(const SegmentProblem& problem, Workers& workers) {
+  const std::optional<Groups> groups = problem.id_rule == IdRule::kRowSplits
+                                           ? GroupBySplits(problem, workers)
+                                           : GroupUnsorted(problem, workers);
+  if (!groups) return false;
+  const DType dtype = problem.data.dtype;
+  const SegmentLoops loops = BestLoops().segment(dtype, problem.combiner);
+  ReduceInTasks(problem, groups->offsets, problem.out.row_bytes(), workers,
+                [&](const Runs& runs, bool partial, char* out) {
+                  const int64_t element_bytes = SizeOf(partial ? AccumulatorOf(dtype) : dtype);
+                  ForWeightShares(problem, groups->rows, [&](const Rows& rows, int64_t column) {
+                    loops.reduce(rows, runs, problem.ends, partial, out + column * element_bytes);
+                  });
+                });
   return true;
 }
 

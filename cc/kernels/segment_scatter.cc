@@ -52,28 +52,15 @@ class Scatter {
     const IndexBlock ids(problem_.ids, first, last);
     if (!IdsAreValid(problem_, ids)) return false;
 
-    Rows rows{problem_.data.data, width_, width_, last - first, nullptr, nullptr, 1};
     std::optional<IndexBlock> indices;
-    if (problem_.indices) {
-      indices.emplace(*problem_.indices, first, last);
-      if (!IndicesAreValid(problem_, *indices, first, last)) return false;
-      rows.indices = indices->data();
-    } else {
-      rows.data = problem_.data.as<char>() + first * problem_.out.row_bytes();
-    }
-    if (problem_.weights) {
-      rows.weight_stride = problem_.weights_per_row();
-      rows.weights = problem_.weights->as<char>() + first * rows.weight_stride * accumulator_bytes_;
-    }
-
-    rows.far = IsFar(problem_.data.bytes());
-    const bool far = IsFar(part_bytes_) && !ids.sorted();
-    ForWeightShares(problem_, rows, [&](const Rows& share, int64_t column) {
-      loops_.scatter(share, ids.data(), far, Totals(part, 0) + column * accumulator_bytes_);
+    const std::optional<Rows> rows = RowsOfBlock(problem_, first, last, indices);
+    if (!rows) return false;
+    ForWeightShares(problem_, *rows, [&](const Rows& share, int64_t column) {
+      loops_.scatter(share, ids.data(), IsFar(part_bytes_), Totals(part, 0) + column * accumulator_bytes_);
     });
     if (needs_counts_) {
       int32_t* counts = Counts(part);
-      for (int64_t i = 0; i < rows.count; ++i) {
+      for (int64_t i = 0; i < rows->count; ++i) {
         if (ids[i] >= 0) ++counts[ids[i]];
       }
     }
@@ -106,6 +93,34 @@ class Scatter {
 
 bool ReduceByScatter(const SegmentProblem& problem, int64_t parts, Workers& workers) {
   return Scatter(problem, parts).Run(workers);
+}
+
+bool ReduceByOwners(const SegmentProblem& problem, int64_t parts, Workers& workers) {
+  const SegmentLoops loops = BestLoops().segment(problem.data.dtype, problem.combiner);
+  const int64_t row_bytes = problem.out.row_bytes();
+  std::atomic<bool> valid = true;
+  workers.ForEach(parts, parts * Workers::kInlineBytes, [&](int64_t part) {
+    const int64_t low = PartStart(problem.segments, parts, part);
+    const int64_t high = PartStart(problem.segments, parts, part + 1);
+    loops.start(problem.ends, (high - low) * problem.width(),
+                problem.out.as<char>() + low * row_bytes);
+    const auto add = [&](int64_t first, int64_t last) {
+      const IndexBlock ids(problem.ids, first, last);
+      std::optional<IndexBlock> indices;
+      std::optional<Rows> rows = RowsOfBlock(problem, first, last, indices);
+      if (!rows || !IdsAreValid(problem, ids)) return false;
+      int32_t own[IndexBlock::kSize + 16], own_ids[IndexBlock::kSize];
+      rows->count = BestLoops().select_range(ids.data(), last - first, low, high, own);
+      for (int64_t i = 0; i < rows->count; ++i) own_ids[i] = ids[own[i]];
+      for (int64_t i = 0; indices && i < rows->count; ++i) own[i] = (*indices)[own[i]];
+      rows->indices = own;
+      rows->far &= indices || row_bytes > 16;
+      loops.scatter(*rows, own_ids, true, problem.out.data);
+      return true;
+    };
+    if (!ForBlocks(0, problem.count, add)) valid = false;
+  });
+  return valid;
 }
 
 }  // namespace txo

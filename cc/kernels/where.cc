@@ -9,6 +9,7 @@ namespace txo {
 namespace {
 
 constexpr int64_t kBlock = 1 << 16;
+constexpr int64_t kMostNarrowColumns = 1 << 12;
 constexpr int kMaxRank = 254;  // TensorFlow's.
 
 }  // namespace
@@ -20,7 +21,7 @@ Hits::Hits(const Array& condition, Workers& workers)
       starts_(CeilDiv(size_, kBlock) + 1) {
   if (shape_.empty())
     throw InvalidArgument("The condition must have a dimension, but it is a scalar");
-  workers.ForEach(starts_.size() - 1, size_, [&](int64_t block) {
+  workers.ForEach(starts_.size() - 1, 4 * size_, [&](int64_t block) {
     const int64_t first = block * kBlock;
     starts_[block + 1] =
         BestLoops().pack_flags(condition.as<bool>() + first, std::min(kBlock, size_ - first),
@@ -38,10 +39,17 @@ void Hits::WriteBlock(int64_t block, int64_t* out) const {
   int64_t row[kRank ? kRank : kMaxRank] = {};
   int64_t row_start = kRank == 1 ? 0 : -columns;
   out += starts_[block] * rank;
+  // In a narrow matrix that branch is mispredicted, and a multiplication can stand for the division.
+  const bool is_narrow = kRank == 2 && columns <= kMostNarrowColumns;
+  const uint64_t reciprocal = CeilDiv(int64_t{1} << 32, columns);
+  const int64_t first_row = block * kBlock / columns;
   for (int64_t first = block * kBlock; first < end; first += 64) {
     for (uint64_t mask = masks[first / 64]; mask; mask &= mask - 1, out += rank) {
       const int64_t position = first + __builtin_ctzll(mask);
-      if (kRank != 1 && position - row_start >= columns) {
+      if (is_narrow) {
+        row[0] = first_row + ((position - first_row * columns) * reciprocal >> 32);
+        row_start = row[0] * columns;
+      } else if (kRank != 1 && position - row_start >= columns) {
         int64_t rest = position / columns;
         row_start = rest * columns;
         for (int axis = rank - 2; axis > 0; --axis) {
@@ -62,7 +70,7 @@ void Hits::Write(int64_t* out, Workers& workers) const {
                      : rank == 2 ? &Hits::WriteBlock<2>
                      : rank == 3 ? &Hits::WriteBlock<3>
                                  : &Hits::WriteBlock<0>;
-  workers.ForEach(starts_.size() - 1, size_ + count() * (rank * 8 + 96),
+  workers.ForEach(starts_.size() - 1, 4 * (size_ + count() * (rank * 8 + 96)),
                   [&](int64_t block) { (this->*write)(block, out); });
 }
 

@@ -28,6 +28,9 @@ class BackEnd {
   // Also checks the ids and indices.
   virtual XlaOp SegmentReduce(Context& context, const SegmentWork& work) const;
 
+  // Also checks the splits. The result is static.
+  virtual XlaOp RowIds(Context& context, XlaOp splits, const Extent& rows) const;
+
   // The data has the shape [rows, shares, columns].
   virtual XlaOp RowDot(Context& context, XlaOp left, XlaOp left_indices, XlaOp right,
                        XlaOp right_indices, XlaOp count) const;

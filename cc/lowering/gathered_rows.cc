@@ -56,16 +56,16 @@ std::optional<XlaOp> PerRow(XlaOp value) {
                              Shape(bounds.begin(), bounds.begin() + prefix), varying_axes);
 }
 
-bool IsZero(XlaOp value) {
-  value = Unwrapped(value);
-  if (Is(value, "broadcast")) return IsZero(OperandOf(value, 0));
-  if (!Is(value, "constant") || Volume(Bounds(value)) != 1) return false;
-  return ValueOrThrow(xla::Literal::CreateFromProto(InstructionOf(value).literal())).IsAll(0);
-}
-
 }  // namespace
 
-GatheredRows GatheredRows::Find(XlaOp rows, bool allow_keep) {
+bool IsFullOf(XlaOp value, int8_t number) {
+  value = Unwrapped(value);
+  if (Is(value, "broadcast")) return IsFullOf(OperandOf(value, 0), number);
+  if (!Is(value, "constant") || Volume(Bounds(value)) != 1) return false;
+  return ValueOrThrow(xla::Literal::CreateFromProto(InstructionOf(value).literal())).IsAll(number);
+}
+
+GatheredRows GatheredRows::Find(XlaOp rows, bool allow_keep, bool exact) {
   const XlaOp value = Unwrapped(rows);
   if (!IsStatic(rows, 1)) return {Padded(rows)};
 
@@ -73,17 +73,18 @@ GatheredRows GatheredRows::Find(XlaOp rows, bool allow_keep) {
     const XlaOp source = OperandOf(value, 0);
     return Pick(source, Padded(OperandOf(value, 1)));
   }
-  const bool divides = Is(value, "divide") &&
+  const bool divides = Is(value, "divide") && !exact &&
                        xla::primitive_util::IsFloatingPointType(TypeOf(value)) &&
                        !IsHalf(DTypeOf(value));
   for (int side = 1; side >= divides && (divides || Is(value, "multiply")); --side) {
     const auto scale = PerRow(OperandOf(value, side));
     if (!scale) continue;
-    GatheredRows found = Find(OperandOf(value, 1 - side), allow_keep);
+    GatheredRows found = Find(OperandOf(value, 1 - side), allow_keep, exact);
+    if (exact && found.weights) break;
     found.Scale(divides ? xla::Reciprocal(*scale) : *scale);
     return found;
   }
-  if (allow_keep && Is(value, "select") && IsZero(OperandOf(value, 2))) {
+  if (allow_keep && Is(value, "select") && IsFullOf(OperandOf(value, 2), 0)) {
     if (const auto keep = PerRow(OperandOf(value, 0)); keep && Rank(*keep) == 1) {
       GatheredRows found = Find(OperandOf(value, 1), allow_keep);
       found.keep = found.keep ? xla::And(*found.keep, *keep) : *keep;

@@ -15,8 +15,9 @@ struct GatheredRows {
   std::optional<XlaOp> weights;  // Their shape is a prefix of the rows' shape.
   std::optional<XlaOp> keep;
 
-  // Looks through the HLO that produced `rows`. All parts of the result are static.
-  static GatheredRows Find(XlaOp rows, bool allow_keep);
+  // Looks through the HLO that produced `rows`. All parts of the result are static. With
+  // `exact` the rows keep their very bits, which the gradient of a maximum compares.
+  static GatheredRows Find(XlaOp rows, bool allow_keep, bool exact = false);
 
   // source[indices], through the gather that produced `source` if there is one.
   static GatheredRows Pick(XlaOp source, XlaOp indices);
@@ -24,6 +25,8 @@ struct GatheredRows {
   XlaOp ClampedIndices() const;
   void Scale(XlaOp more_weights);
 };
+
+bool IsFullOf(XlaOp value, int8_t number);
 
 // source[indices], for a vector of indices, with XLA's clamping.
 XlaOp TakeRows(XlaOp source, XlaOp indices);

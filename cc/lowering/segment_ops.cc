@@ -1,4 +1,5 @@
 // The dense and sparse segment reductions, and their gradients.
+#include "cc/kernels/segment_splits.h"
 #include "cc/lowering/back_end.h"
 #include "cc/lowering/checks.h"
 #include "cc/lowering/padding/guard.h"
@@ -91,6 +92,54 @@ void LowerOwn(Context& context) {
   SetReduced(context, operands);
 }
 const Register kOwn({"TxoSegmentReduce"}, LowerOwn, Role::kChecked, {"num_segments"});
+
+void LowerRowIds(Context& context) {
+  CheckSplitsShape(Bounds(context.Input(0)));
+  const Extent rows = SizeInput(context, 1);
+  if (rows.bound < 0) throw InvalidArgument("rows must not be negative, but it is ", rows.bound);
+  context.SetOutput(0, rows.Apply(BackEndOf(context).RowIds(context, context.Input(0), rows), 0));
+}
+const Register kRowIds({"TxoRowIds"}, LowerRowIds, Role::kChecked, {"rows"});
+
+// For ids that are a vector, and static operands of one bound.
+XlaOp SoftmaxInSteps(Context& context, XlaOp logits, XlaOp ids, const Extent& segments) {
+  const auto reduced = [&](Combiner combiner, XlaOp rows) {
+    return Padded(EmitSegmentReduce(context, {{combiner}, rows, ids, segments}));
+  };
+  const XlaOp maxima = reduced(Combiner::kMax, logits), zeros = xla::ZerosLike(logits);
+  const XlaOp shifts = xla::Select(xla::IsFinite(maxima), maxima, xla::ZerosLike(maxima));
+  const XlaOp powers = xla::Exp(logits - TakeRows(shifts, ids));
+  const XlaOp kept = BroadcastPrefix(xla::Ge(ids, xla::ScalarLike(ids, 0)), Bounds(logits));
+  return xla::Select(kept, powers / TakeRows(reduced(Combiner::kSum, powers), ids), zeros);
+}
+
+void LowerSegmentSoftmax(Context& context) {
+  const XlaOp given = context.Input(0), given_ids = context.Input(1);
+  const Extent segments = SizeInput(context, 2);
+  CheckSegmentCount(segments.bound);
+  const XlaOp matched = MatchAxes(context, given_ids, 0, given, 0, Rank(given_ids),
+                                  "segment_ids has size {} where data has size {}");
+  const Shape row = SegmentRowShape(Bounds(matched), Bounds(given_ids), std::nullopt, std::nullopt);
+  const Shape flat{Volume(Bounds(given_ids)), Volume(row)}, per_segment{segments.bound, flat[1]};
+  const XlaOp logits = xla::Reshape(matched, flat);
+  const XlaOp ids = xla::Reshape(PaddedWith(given_ids, xla::ScalarLike(given_ids, -1)), {flat[0]});
+  XlaOp shares;
+  if (BackEndOf(context).calls_own_kernels()) {
+    const XlaOp count = xla::ConstantR0(context.builder(), flat[0]);
+    const Spec each_row{DType::kFloat32, flat}, each_segment{DType::kFloat32, per_segment};
+    shares =
+        CustomCall(target::SegmentSoftmax{true},
+                   {SizesVector(context.builder(), {count, count, segments.live}), logits, ids},
+                   {each_segment, each_row, each_segment, each_row})
+            .Emit(context)[3];
+  } else {
+    shares = SoftmaxInSteps(context, logits, ids, segments);
+  }
+  shares = WithBounds(xla::Reshape(shares, Bounds(matched)), Bounds(given));
+  context.SetOutput(0, WithSizesOf(shares, 0, given, 0));
+}
+const Register kSegmentSoftmax({"TxoSegmentSoftmax"}, LowerSegmentSoftmax, Role::kChecked,
+                               {"num_segments"});
 
 constexpr Reduction kStrictSum{Combiner::kSum, {}, IdRule::kNonNegative};
 

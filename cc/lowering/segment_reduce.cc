@@ -4,6 +4,26 @@
 #include "cc/lowering/checks.h"
 
 namespace txo {
+namespace {
+
+// The row splits that the ids are made from, if those name just these segments.
+std::optional<XlaOp> SplitsBehind(XlaOp ids, const Extent& segments) {
+  const XlaOp call = Unwrapped(ids);
+  if (!IsCallOf<target::RowIds>(call) || segments.dynamic) return std::nullopt;
+  const XlaOp splits = OperandOf(call, 1);
+  const bool fits = Bounds(splits)[0] == segments.bound + 1 &&
+                    ids.builder()->IsConstant(OperandOf(call, 0)).value_or(false);
+  return fits ? std::optional(splits) : std::nullopt;
+}
+
+// The mean of a RaggedTensor sums an array of ones for its divisor.
+XlaOp LengthsFrom(XlaOp splits, xla::PrimitiveType type, const Shape& shape) {
+  const XlaOp lengths =
+      xla::SliceInDim(splits, 1, shape[0] + 1, 1, 0) - xla::SliceInDim(splits, 0, shape[0], 1, 0);
+  return BroadcastPrefix(xla::ConvertElementType(lengths, type), shape);
+}
+
+}  // namespace
 
 XlaOp EmitSegmentReduce(Context& context, SegmentOperands operands) {
   operands.ids = AsIndices(operands.ids);
@@ -35,12 +55,14 @@ XlaOp EmitSegmentReduce(Context& context, SegmentOperands operands) {
   XlaOp data_rows = indices ? LiveSize(data, 0) : count;
 
   bool reaches_further = false;
+  std::optional<XlaOp> splits;
   if (id_rank == 1 && BackEndOf(context).calls_own_kernels()) {
     const bool zeros_are_neutral = reduction.combiner == Combiner::kSum &&
                                    reduction.ends.divisor == Divisor::kNone &&
                                    reduction.id_rule == IdRule::kDropNegative;
     GatheredRows fused = indices ? GatheredRows::Pick(data, *rows.indices)
-                                 : GatheredRows::Find(rows.source, zeros_are_neutral);
+                                 : GatheredRows::Find(rows.source, zeros_are_neutral,
+                                                      reduction.combiner >= Combiner::kMax);
     reaches_further = fused.indices && !(indices && fused.indices->IsIdenticalTo(*rows.indices));
     if (reaches_further && indices) {
       // The kernel would check these, but it no longer sees them.
@@ -55,10 +77,17 @@ XlaOp EmitSegmentReduce(Context& context, SegmentOperands operands) {
     }
     if (rows.weights) fused.Scale(*rows.weights);
     rows = fused;
+    if (reduction.id_rule == IdRule::kDropNegative && !reduction.IsIntegerMean(DTypeOf(data)))
+      splits = SplitsBehind(ids, segments);
   }
 
-  const XlaOp result = BackEndOf(context).SegmentReduce(
-      context, {reduction, rows, ids, count, data_rows, segments, shape, reaches_further});
+  SegmentWork work{reduction, rows, ids, count, data_rows, segments, shape, reaches_further};
+  if (splits) work.ids = *splits, work.reduction.id_rule = IdRule::kRowSplits;
+  const bool counts = splits && reduction.combiner == Combiner::kSum && !rows.indices &&
+                      !rows.weights && reduction.ends.divisor == Divisor::kNone &&
+                      IsFullOf(rows.source, 1);
+  const XlaOp result = counts ? LengthsFrom(*splits, TypeOf(data), shape)
+                              : BackEndOf(context).SegmentReduce(context, work);
   return WithSizesOf(segments.Apply(result, 0), 1, data, first_row_axis);
 }
 

@@ -211,7 +211,8 @@
 {"padding=own reduction=mean dynamic", "SparseSegmentMeanGradV2"},
 {"padding=own reduction=sqrtn dynamic", "SparseSegmentSqrtNGradV2"},
 {"padding=own", "SparseTensorDenseMatMul"},
-{"own padding=own segments=unsorted", "TxoSegmentReduce"},
+{"own padding=own segments=unsorted", "TxoSegmentReduce TxoSegmentSoftmax"},
+{"own padding=own", "TxoRowIds"},
 {"own dynamic for_host", "TxoSegmentRows"},
 {"stays", "SegmentMaxV2 SegmentMinV2 SegmentProdV2 SegmentSumV2"},
 

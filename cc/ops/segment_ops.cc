@@ -1,6 +1,8 @@
 #include "cc/kernels/indices.h"
 #include "cc/kernels/row_dot.h"
 #include "cc/kernels/segment.h"
+#include "cc/kernels/segment_softmax.h"
+#include "cc/kernels/segment_splits.h"
 #include "cc/ops/kernel.h"
 
 namespace txo {
@@ -77,6 +79,68 @@ class SegmentReduceOp {
   const bool stands_for_gather_;
 };
 TXO_CPU_KERNEL("TxoSegmentReduce", Kernel<SegmentReduceOp>);
+
+// The segment of each of `rows` rows. Compiled, a reduction by these ids reads the splits instead.
+REGISTER_OP("TxoRowIds")
+    .Input("row_splits: T")
+    .Input("rows: int32")
+    .Output("segment_ids: T")
+    .Attr("T: {int32, int64}")
+    .SetShapeFn([](InferenceContext* c) {
+      DimensionHandle rows;
+      TF_RETURN_IF_ERROR(c->MakeDimForScalarInput(1, &rows));
+      c->set_output(0, c->Vector(rows));
+      return absl::OkStatus();
+    });
+
+struct RowIdsOp : NoAttrs {
+  using NoAttrs::NoAttrs;
+
+  void Run(OpCall& call) const {
+    const Array splits = call.Input(0);
+    const int64_t rows = call.IntegerInput(1, "rows");
+    CheckSplitsShape(splits.shape);
+    CheckSplits(splits, splits.size() - 1, rows);
+    FillRowIds(splits, splits.size() - 1, call.Output(0, {rows}), call);
+  }
+};
+TXO_CPU_KERNEL("TxoRowIds", Kernel<RowIdsOp>);
+
+REGISTER_OP("TxoSegmentSoftmax")
+    .Input("logits: T")
+    .Input("segment_ids: Tids")
+    .Input("num_segments: Tnumsegments")
+    .Output("shares: T")
+    .Attr("T: {float}")
+    .Attr("Tids: {int32, int64}")
+    .Attr("Tnumsegments: {int32, int64}")
+    .SetShapeFn(tf::shape_inference::UnchangedShape);
+
+struct SegmentSoftmaxOp : NoAttrs {
+  using NoAttrs::NoAttrs;
+
+  void Run(OpCall& call) const {
+    const Array logits = call.Input(0), ids = call.Input(1);
+    Shape shape = SegmentRowShape(logits.shape, ids.shape, std::nullopt, std::nullopt);
+    const int64_t segments = call.IntegerInput(2, "num_segments");
+    CheckSegmentCount(segments);
+    shape.insert(shape.begin(), segments);
+    const int64_t bytes = TensorShapeOf(shape).num_elements() * sizeof(float);
+    const Scratch maxima(bytes), sums(bytes);
+    const Array shares = call.Output(0, logits.shape);
+    SegmentSoftmax({logits,
+                    ids,
+                    ids.size(),
+                    segments,
+                    /*guarded=*/true,
+                    {logits.dtype, shape, maxima.as()},
+                    shares,
+                    {logits.dtype, shape, sums.as()},
+                    shares},
+                   call);
+  }
+};
+TXO_CPU_KERNEL("TxoSegmentSoftmax", Kernel<SegmentSoftmaxOp>);
 
 // An empty tensor with as many rows as a sorted segment op gives for these ids. The size travels as
 // a shape, so that compiled code can treat it like any other size. Unless `checked`, bad ids give

@@ -119,6 +119,8 @@ def reference_cases() -> list[Case]:
         Case("unsorted sum", 200_000, 64, 10_000),
         Case("unsorted sum", 1_000_000, 32, 200_000),
         Case("unsorted sum", 1_000_000, 1, 1000),
+        Case("unsorted sum", 1_000_000, 1, 500_000),
+        Case("unsorted sum", 10_000_000, 1, 5_000_000),
         Case("unsorted max", 200_000, 64, 10_000),
         Case("unsorted max", 1_000_000, 32, 200_000),
         Case("sorted sum", 1_000_000, 32, 200_000),

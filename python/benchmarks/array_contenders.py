@@ -1,6 +1,7 @@
 """Each library's best ways to do each array benchmark. A way is a call without arguments."""
 
 import importlib
+import time
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -10,20 +11,29 @@ from array_cases import Case
 from harness import digest, median_seconds
 
 Call = Callable[[], Any]
-# Seconds, and the digest of the result.
-Timing = tuple[float, np.ndarray]
+
+# This process's ways to do the current case.
+_calls: list[Call] = []
 
 
-def measure(contender: str, case: Case) -> list[Timing]:
-    """A timing for each way that the contender has."""
-    timings = []
-    for call in _WAYS[contender](case, case.arrays()):
+def prepare(contender: str, case: Case) -> list[np.ndarray]:
+    """The digest of the result, for each way that the contender has."""
+    _calls[:] = _WAYS[contender](case, case.arrays())
+    digests = []
+    for call in _calls:
         result = call()
         result = result[0] if isinstance(result, tuple) else result
         result = result.float() if str(getattr(result, "dtype", "")) == "torch.bfloat16" else result
         result = np.sort(np.asarray(result), None) if case.family == "unique" else result
-        timings.append((median_seconds(call), digest([result])))
-    return timings
+        digests.append(digest([result]))
+    return digests
+
+
+def time_round() -> float:
+    """The seconds of the fastest way. It returns once its threads have stopped spinning."""
+    seconds = min(median_seconds(call, 0.02, warm_up=False, least=1) for call in _calls)
+    time.sleep(0.01)
+    return seconds
 
 
 @cache

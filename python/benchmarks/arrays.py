@@ -12,10 +12,11 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from array_cases import FAMILIES, Case, draw_cases, reference_cases
-from array_contenders import CONTENDERS, empty_call_seconds, measure
-from harness import agree, new_process, print_heading, print_row, verdict
+from array_contenders import CONTENDERS, empty_call_seconds, prepare, time_round
+from harness import agree, best_of_rounds, new_process, print_heading, print_row, verdict
 
 PEERS = ("JAX", "PyTorch", "NumPy")
+BAGS = ("sorted sum", "embedding bag")
 NEEDS = {"JAX": "jax", "PyTorch": "torch", "memory": "torch"}
 
 
@@ -55,22 +56,22 @@ def run(cases: list[Case], contenders: list[str]) -> list[Row]:
             for name, process in processes.items()
         }
         for case in cases:
-            timings = {
-                name: process.submit(measure, name, case).result()
-                for name, process in processes.items()
-            }
+            pending = {name: pool.submit(prepare, name, case) for name, pool in processes.items()}
+            digests = {name: future.result() for name, future in pending.items()}
             # Others may sum bfloat16 in bfloat16, so only their times count there.
             comparable = case.dtype == "float32" or (
                 "sum" not in case.family and "bag" not in case.family
             )
-            for name, ways in timings.items():
+            for name, ways in digests.items():
                 if (
                     comparable
                     and name != "memory"
-                    and not all(agree(timings["tf_xla_ops"][0][1], way[1], 2e-3) for way in ways)
+                    and not all(agree(digests["tf_xla_ops"][0], way, 2e-3) for way in ways)
                 ):
                     raise AssertionError(f"{name} and tf_xla_ops disagree on {case.family}, {case}")
-            seconds = {name: min(way[0] for way in ways) for name, ways in timings.items() if ways}
+            seconds = best_of_rounds(
+                {name: processes[name] for name in digests if digests[name]}, time_round
+            )
             net = {name: max(time - empty[name], 1e-6) for name, time in seconds.items()}
             row = Row(case, sum(array.nbytes for array in case.arrays()) / 1e6, seconds, net)
             times = [seconds[name] * 1000 if name in seconds else None for name in contenders]
@@ -103,26 +104,30 @@ def summarize(rows: list[Row]) -> dict[str, tuple[float | None, float | None]]:
             mean_of([row.against_peer for row in own]),
         )
         memory = mean_of([row.against_memory for row in own])
+        met = (peer or 0) >= 1.5 if family in BAGS else (peer or 0) >= 2 or (memory or 9) <= 1.3
         print_row(
             [
                 family,
                 stock,
                 peer,
                 memory,
-                "met" if (peer or 0) >= 2 or (memory or 9) <= 1.3 else "missed",
+                "met" if met else "missed",
             ]
         )
         means[family] = stock, peer
     print()
     if ratios := [row.against_stock for row in large if row.against_stock]:
         verdict(
-            "3x stock's faster mode, as a geometric mean",
+            "4x stock's faster mode, as a geometric mean",
             f"{geometric_mean(ratios):.1f}x",
-            geometric_mean(ratios) >= 3,
+            geometric_mean(ratios) >= 4,
         )
-        verdict(
-            "no large input slower than that mode", f"{min(ratios):.2f}x at worst", min(ratios) >= 1
-        )
+        verdict("no large input under 1.5x", f"{min(ratios):.2f}x at worst", min(ratios) >= 1.5)
+    bags = [row.against(row.net, ("PyTorch",)) for row in rows if row.case.family in BAGS]
+    if ratios := [ratio for ratio in bags if ratio]:
+        mean, worst = geometric_mean(ratios), min(ratios)
+        verdict("bags and sorted sums at 1.5x PyTorch", f"{mean:.2f}x", mean >= 1.5)
+        verdict("none of those under 1x", f"{worst:.2f}x at worst", worst >= 1)
     small = [row.against(row.seconds, ("TF XLA",)) for row in rows if row.megabytes < 1]
     if ratios := [ratio for ratio in small if ratio]:
         verdict(

@@ -3,8 +3,8 @@
 import os
 import statistics
 import time
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -26,16 +26,30 @@ def in_own_process[Result](work: Callable[..., Result], *args: Any) -> Result:
         return process.submit(work, *args).result()
 
 
-def median_seconds(call: Callable[[], Any], budget: float = 0.25, warm_up: bool = True) -> float:
-    """After a warm-up, the median of as many calls as fit the budget, and of at least three."""
+def median_seconds(
+    call: Callable[[], Any], budget: float = 0.25, warm_up: bool = True, least: int = 3
+) -> float:
+    """After a warm-up, the median of as many calls as fit the budget, or of the `least`."""
     if warm_up:
         call()
     times: list[float] = []
-    while len(times) < 3 or (sum(times) < budget and len(times) < 2000):
+    while len(times) < least or (sum(times) < budget and len(times) < 2000):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def best_of_rounds(
+    processes: Mapping[str, Executor], timer: Callable[[], float]
+) -> dict[str, float]:
+    """They take turns, so that a busy spell hits all alike. One that is far behind gets no more."""
+    best = {name: process.submit(timer).result() for name, process in processes.items()}
+    for _ in range(2):
+        for name, process in processes.items():
+            if best[name] < max(0.25, 2 * sorted(best.values())[:2][-1]):
+                best[name] = min(best[name], process.submit(timer).result())
+    return best
 
 
 def digest(results: Iterable[Any]) -> np.ndarray:

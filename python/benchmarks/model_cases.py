@@ -189,8 +189,8 @@ def sampler_with_logging(rng: np.random.Generator, stock_xla: bool) -> Model:
 
 # A builder, and how many times faster than stock's faster mode the plugin should be.
 MODELS: dict[str, tuple[Callable[[np.random.Generator, bool], Model], float]] = {
-    "GCN training step": (gcn, 3),
-    "GAT training step": (gat, 3),
+    "GCN training step": (gcn, 6),
+    "GAT training step": (gat, 6),
     "Embedding-bag training step": (embedding_bags, 3),
     "Sorted sum, then a dense layer": (sorted_sum_and_dense, 1),
     "Checked update of 256 of 500,000 rows": (guarded_row_update, 0.8),

@@ -1,4 +1,4 @@
-#include "cc/kernels/simd/vector.h"
+#include "cc/kernels/simd/floats.h"
 
 namespace txo::TXO_ISA {
 namespace {
@@ -103,6 +103,30 @@ struct Arg {
     }
   }
 
+  // Turns squares of the matrix over, so that each lane searches a row of its own. Returns how many
+  // rows it has done: a vector may reach past its row, but not past the last.
+  static int64_t TurnedRows(const T* data, int64_t rows, int64_t length, int32_t* out) {
+    int64_t done = 0;
+    for (; (rows - done - kFloats) * length >= kFloats; done += kFloats) {
+      Floats best = Broadcast(kWorst);
+      FloatMask where{}, column{};
+      Prefetch(data + done * length + 2048 / sizeof(T), kFloats * length);
+      for (int64_t first = 0; first < length; first += kFloats) {
+        Floats square[kFloats];
+        TXO_UNROLLED for (int i = 0; i < kFloats; ++i) square[i] =
+            Load<kFloats>(data + (done + i) * length + first);
+        TransposeSquare(square);
+        TXO_UNROLLED for (int i = 0; i < kFloats; ++i, column += 1) {
+          if (first + i == length) break;
+          where = Beats(square[i], best) ? column : where;
+          best = Better(square[i], best);
+        }
+      }
+      Store<kFloats>(out + done, where);
+    }
+    return done;
+  }
+
   // One pass finds the best block, and only that block is searched.
   static int32_t LongRow(const T* row, int64_t length) {
     constexpr int L = kLanes<Key>;
@@ -119,6 +143,10 @@ struct Arg {
 
   static void AlongRows(const void* data, int64_t rows, int64_t length, int32_t* out) {
     const T* values = static_cast<const T*>(data);
+    if constexpr (std::is_same_v<Key, float>) {
+      const int64_t done = length <= 16 ? TurnedRows(values, rows, length, out) : 0;
+      values += done * length, out += done, rows -= done;
+    }
     if (length > kBlock) {
       for (int64_t i = 0; i < rows; ++i) out[i] = LongRow(values + i * length, length);
     } else {

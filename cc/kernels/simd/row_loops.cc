@@ -1,7 +1,25 @@
-#include "cc/kernels/simd/vector.h"
+#include "cc/kernels/simd/floats.h"
 
 namespace txo::TXO_ISA {
 namespace {
+
+// Adds neighbours: the lower half of the result comes from `a`, and the upper from `b`.
+template <int... Lane>
+TXO_INLINE Floats AddPairs(Floats a, Floats b, std::integer_sequence<int, Lane...>) {
+  return __builtin_shufflevector(a, b, (2 * Lane)...) +
+         __builtin_shufflevector(a, b, (2 * Lane + 1)...);
+}
+
+// Lane i is the sum of the lanes of vector i. That takes far fewer shuffles than each on its own.
+TXO_INLINE Floats SumEach(Floats (&vectors)[kFloats]) {
+  TXO_UNROLLED for (int left = kFloats / 2; left > 0; left /= 2) {
+    TXO_UNROLLED for (int i = 0; i < left; ++i) {
+      vectors[i] =
+          AddPairs(vectors[2 * i], vectors[2 * i + 1], std::make_integer_sequence<int, kFloats>());
+    }
+  }
+  return vectors[0];
+}
 
 template <typename T>
 struct RowsOf {
@@ -49,6 +67,17 @@ struct RowsOf {
     }
   }
 
+  static void AddTotals(const void* accumulators, int64_t rows, int64_t width, void* const* to) {
+    const int64_t ahead = Smaller<int64_t>(RowsAhead(width * sizeof(T)), rows);
+    for (int64_t row = -ahead; row < rows; ++row) {
+      if (row + ahead < rows && to[row + ahead]) Prefetch(static_cast<T*>(to[row + ahead]), width);
+      if (row < 0 || !to[row]) continue;
+      const A* __restrict total = static_cast<const A*>(accumulators) + row * width;
+      T* __restrict target = static_cast<T*>(to[row]);
+      for (int64_t i = 0; i < width; ++i) Store<1>(target + i, Load<1>(target + i) + total[i]);
+    }
+  }
+
   static void Add(const void* from, int64_t size, bool subtract, void* to) {
     const T* __restrict change = static_cast<const T*>(from);
     T* __restrict total = static_cast<T*>(to);
@@ -61,10 +90,71 @@ struct RowsOf {
 
 }  // namespace
 
+void PickFloats(const SpreadRows& picked, int64_t first, int64_t count, float* out) {
+  const float* const data = picked.data;
+  const int32_t* const indices = picked.indices;
+  const int64_t stride = picked.stride, width = picked.width, spread = picked.spread;
+  const int64_t length = width / spread, ahead = RowsAhead(length * 4);
+  const uint32_t last = picked.rows - 1;
+  const int64_t prefetch_end = indices && IsFar(picked.rows * stride * 4) ? picked.end - ahead : 0;
+  const auto each_row = [=](auto copy) __attribute__((always_inline)) {
+    float* to = out;
+    for (int64_t i = first; i < first + count; ++i, to += width) {
+      if (i < prefetch_end && indices[i + ahead] != indices[i + ahead - 1])
+        Prefetch(data + indices[i + ahead] * stride, length);
+      copy(data + Smaller<uint32_t>(indices ? indices[i] : i, last) * stride, to);
+    }
+  };
+  // A loop of few turns would spend more on its branches than on its stores, so each turn has 16
+  // floats or more. Later stores cover what it writes too many.
+  constexpr int kTurn = 16 / kFloats;
+  if (spread > 1) {
+    return each_row([=](const float* row, float* to) {
+      for (int64_t i = 0; i < length; ++i, to += spread) {
+        const Floats value = Broadcast(row[i]);
+        TXO_UNROLLED for (int k = 0; k < kTurn; ++k) StoreFloats(to + k * kFloats, value);
+        for (int64_t at = 16; __builtin_expect(at < spread, 0); at += 16) {
+          TXO_UNROLLED for (int k = 0; k < kTurn; ++k) StoreFloats(to + at + k * kFloats, value);
+        }
+      }
+    });
+  }
+  if (length == 4)
+    return each_row([](const float* row, float* to) { Store<4>(to, LoadRaw<4>(row)); });
+  const int64_t whole = length & -kFloats;
+  const FirstLanes rest(length - whole);
+  each_row([=](const float* row, float* to) {
+    int64_t at = 0;
+    for (; at + 4 * kFloats <= whole; at += 4 * kFloats) {
+      Floats values[4];
+      TXO_UNROLLED for (int k = 0; k < 4; ++k) values[k] = LoadFloats(row + at + k * kFloats);
+      TXO_UNROLLED for (int k = 0; k < 4; ++k)
+          StoreFloats(to + at + k * kFloats, InRegister(values[k]));
+    }
+    for (; at < whole; at += kFloats) StoreFloats(to + at, InRegister(LoadFloats(row + at)));
+    if (whole < length) StoreFloats(to + whole, rest.Load(row + whole));
+  });
+}
+
+void SumRuns(const float* values, int64_t count, int64_t length, float* out) {
+  if (length == 1) return void(__builtin_memcpy(out, values, count * sizeof(float)));
+  const int64_t whole = length & -kFloats;
+  const FirstLanes rest(length - whole);
+  for (int64_t first = 0; first < count; first += kFloats) {
+    Floats totals[kFloats];
+    TXO_UNROLLED for (int i = 0; i < kFloats; ++i) {
+      const float* run = values + Smaller(first + i, count - 1) * length;
+      totals[i] = whole < length ? rest.Load(run + whole) : Floats{};
+      for (int64_t at = 0; at < whole; at += kFloats) totals[i] += LoadFloats(run + at);
+    }
+    FirstLanes(count - first).Store(out + first, SumEach(totals));
+  }
+}
+
 RowLoops RowLoopsFor(DType dtype) {
   return VisitNumeric(dtype, [](auto tag) {
     using Loops = RowsOf<typename decltype(tag)::Type>;
-    return RowLoops{Loops::Dot, Loops::Widen, Loops::Add};
+    return RowLoops{Loops::Dot, Loops::Widen, Loops::AddTotals, Loops::Add};
   });
 }
 

@@ -65,6 +65,21 @@ TXO_INLINE A Divide(A value, Divisor divisor, int32_t count) {
   }
 }
 
+// A vector of L lanes, repeated to fill N.
+template <int N, int L>
+TXO_INLINE Vector<float, N> Repeated(Vector<float, L> value) {
+  if constexpr (L == N) return value;
+  if constexpr (L == 1) return Splat<N>(value);
+  if constexpr (L == 2) return __builtin_shufflevector(value, value, 0, 1, 0, 1);
+}
+
+template <int L, typename V>
+TXO_INLINE Vector<float, L> FirstLanesOf(V value) {
+  if constexpr (L > 2) return value;
+  if constexpr (L == 1) return value[0];
+  if constexpr (L == 2) return __builtin_shufflevector(value, value, 0, 1);
+}
+
 template <typename T, typename Reduction>
 struct Segments {
   using A = Accumulator<T>;
@@ -75,6 +90,9 @@ struct Segments {
   static constexpr bool kHasAllForms = kVectorBytes > 16 && std::is_same_v<A, float> &&
                                        !std::is_same_v<T, Float16> &&
                                        !std::is_same_v<Reduction, Prod<T>>;
+  // The usual sums have a tile for each number of vectors, and others for the powers of two.
+  static constexpr bool kTight = kHasAllForms && std::is_same_v<Reduction, Sum<T>>;
+  static constexpr bool kIsFloatSum = kTight && std::is_same_v<T, float>;
 
   // Scalar rows that lie side by side fill vectors along the segment. Returns how many it took.
   static TXO_INLINE int64_t ReduceRun(const T* values, int64_t count, A& total) {
@@ -89,21 +107,40 @@ struct Segments {
     return at;
   }
 
+  // A narrow row would wait for the addition before it, so a long run has several totals. Returns
+  // the first row that is left.
+  template <typename TileOfRows, typename V, int K>
+  static TXO_INLINE int64_t ReduceInterleaved(const TileOfRows& tile, int64_t i, int64_t end,
+                                              V (&total)[K]) {
+    constexpr int kWays = 4;
+    V others[kWays - 1][K] = {};
+    for (; i + kWays <= end; i += kWays) {
+      for (int way = 0; way < kWays; ++way) {
+        tile.PrefetchAfter(i + way);
+        tile.template CombineInto<Reduction>(way ? others[way - 1] : total, i + way);
+      }
+    }
+    for (int k = 0; k < K; ++k) total[k] = (total[k] + others[0][k]) + (others[1][k] + others[2][k]);
+    return i;
+  }
+
   // Keeps `width` <= K * L columns of a segment in K registers.
   template <int L, int K, Form kForm>
   __attribute__((noinline)) static void ReduceTile(const Rows& rows, int64_t column, int64_t width,
-                                                   const int32_t* offsets, int64_t segments,
-                                                   Ends ends, bool partial, void* out) {
+                                                   Runs runs, Ends ends, bool partial, void* out) {
     using V = Vector<A, L>;
-    const Tile<T, L, K, kForm> tile(rows, column, width);
+    const Tile<T, L, K, kForm, kTight> tile(rows, column, width);
     const A start = Reduction::Start(ends), empty = Reduction::Empty(ends);
-    for (int64_t segment = 0; segment < segments; ++segment) {
-      const int32_t begin = offsets[segment], end = offsets[segment + 1];
+    for (int64_t run = 0; run < runs.count; ++run) {
+      const int32_t begin = runs.offsets[run], end = runs.offsets[run + 1];
       V total[K];
       for (V& part : total) part = Splat<L>(begin < end ? start : empty);
       int64_t i = begin;
       if constexpr (L == 1 && kMaxLanes > 1) {
         if (tile.stride == 1 && tile.IsPlain()) i += ReduceRun(tile.data + i, end - i, total[0]);
+      }
+      if constexpr (kTight && K <= 2) {
+        if (end - i >= 32) i = ReduceInterleaved(tile, i, end, total);
       }
       for (; i < end; ++i) {
         tile.PrefetchAfter(i);
@@ -115,7 +152,7 @@ struct Segments {
           for (V& part : total) part /= divisor;
         }
       }
-      const int64_t position = segment * tile.stride + column;
+      const int64_t position = (runs.ids ? runs.ids[begin] : run) * tile.stride + column;
       if (kIsHalf<T> && partial) {
         tile.StoreTo(static_cast<A*>(out) + position, total);
       } else {
@@ -129,17 +166,29 @@ struct Segments {
     return !kTuned && width < kMaxLanes ? 1 : Smaller<int64_t>(width, kMaxLanes * kMaxVectors);
   }
 
+  template <int kMost, typename Loop>
+  static TXO_INLINE void WithVectors(int64_t vectors, const Loop& loop) {
+    if constexpr (kMost > 1) {
+      constexpr int kFewer = kTight ? kMost - 1 : kMost / 2;
+      if (vectors <= kFewer) return WithVectors<kFewer>(vectors, loop);
+    }
+    loop(Constant<kMost>());
+  }
+
   // Calls loop(lanes, vectors, form) with constants, for the smallest tile that holds `width`.
-  template <typename Loop>
+  template <int kMostVectors = kMaxVectors, typename Loop>
   static void WithTile(const Rows& rows, int64_t width, const Loop& loop) {
     WithLanes<kMaxLanes>(width, [&](auto lanes) {
-      constexpr int kMost = lanes == kMaxLanes ? kMaxVectors : lanes == 1 ? 1 : 2;
+      constexpr int kMost = lanes == kMaxLanes ? kMostVectors : lanes == 1 ? 1 : 2;
       if constexpr (kTuned || lanes == 1 || lanes == kMaxLanes) {
-        WithLanes<kMost>(2 * ((width - 1) / lanes) + 1, [&](auto vectors) {
+        WithVectors<kMost>((width - 1) / lanes + 1, [&](auto vectors) {
           if constexpr (kHasAllForms) {
             if (!rows.indices && !rows.weights)
               return loop(lanes, vectors, FormConstant<Form::kPlain>());
             if (!rows.weights) return loop(lanes, vectors, FormConstant<Form::kIndexed>());
+          }
+          if constexpr (kIsFloatSum) {
+            if (rows.indices) return loop(lanes, vectors, FormConstant<Form::kWeighted>());
           }
           loop(lanes, vectors, FormConstant<Form::kAny>());
         });
@@ -147,32 +196,100 @@ struct Segments {
     });
   }
 
-  static void Reduce(const Rows& rows, const int32_t* offsets, int64_t segments, Ends ends,
-                     bool partial, void* out) {
+  static void Reduce(const Rows& rows, const Runs& runs, Ends ends, bool partial, void* out) {
     if (partial) ends.divisor = Divisor::kNone;
     const int64_t tiles = (rows.width - 1) / (kMaxLanes * kMaxVectors) + 1;
     int64_t width = FitTile((rows.width - 1) / tiles + 1);
     if (tiles > 1) width = (width + kMaxLanes - 1) / kMaxLanes * kMaxLanes;
     WithTile(rows, width, [&](auto lanes, auto vectors, auto form) {
       for (int64_t column = 0; column < rows.width; column += width) {
-        ReduceTile<lanes, vectors, form>(rows, Smaller(column, rows.width - width), width, offsets,
-                                         segments, ends, partial, out);
+        ReduceTile<lanes, vectors, form>(rows, Smaller(column, rows.width - width), width, runs, ends, partial, out);
       }
     });
     if (kTuned || ends.divisor == Divisor::kNone) return;
-    for (int64_t segment = 0; segment < segments; ++segment) {
-      const int32_t count = offsets[segment + 1] - offsets[segment];
-      T* row = static_cast<T*>(out) + segment * rows.stride;
+    for (int64_t run = 0; run < runs.count; ++run) {
+      const int32_t begin = runs.offsets[run], count = runs.offsets[run + 1] - begin;
+      T* row = static_cast<T*>(out) + (runs.ids ? runs.ids[begin] : run) * rows.stride;
       Finish(row, &count, 1, rows.width, ends, row);
+    }
+  }
+
+  // Takes N rows from `i` on. It stores the running total after each, and masks it away where the id
+  // changes. A load may wait until the addresses of earlier stores are known, so all loads go first.
+  template <int N, int L, typename TileOfRows, typename Held, int K>
+  static TXO_INLINE void WalkRows(const TileOfRows& tile, const int32_t* ids, int64_t i,
+                                  Held (&total)[K], float* out) {
+    constexpr int kHeld = sizeof(Held) / sizeof(float);
+    using Bits = Vector<int32_t, kHeld>;
+    Vector<float, L> rows[N][K];
+    float* targets[N];
+    for (int n = 0; n < N; ++n) {
+      const Bits goes_on = Splat<kHeld>(ids[i + n]) == Splat<kHeld>(ids[i + n - 1]);
+      targets[n] = out + ids[i + n] * tile.stride;
+      tile.PrefetchAfter(i + n);
+      for (int k = 0; k < K; ++k) {
+        auto& row = rows[n][k] = tile.At(i + n, k);
+        total[k] = BitCast<Held>(BitCast<Bits>(total[k]) & goes_on) + Repeated<kHeld, L>(row);
+        row = FirstLanesOf<L>(total[k]);
+      }
+    }
+    for (int n = 0; n < N; ++n) tile.StoreTo(targets[n], rows[n]);
+  }
+
+  template <int L, int K, Form kForm>
+  __attribute__((noinline)) static void WalkTile(const Rows& rows, Runs runs, float* out) {
+    if (runs.count == 0) return;
+    const Tile<T, L, K, kForm, kTight> tile(rows, 0, rows.width);
+    int64_t i = runs.offsets[0];
+    const int64_t end = runs.offsets[runs.count];
+    Vector<float, L> first[K] = {};
+    tile.template CombineInto<Reduction>(first, i);
+    tile.StoreTo(out + runs.ids[i++] * tile.stride, first);
+    constexpr int kHeld = L < 4 ? 4 : L;  // A mask for fewer would go through an integer register.
+    Vector<float, kHeld> total[K];
+    for (int k = 0; k < K; ++k) total[k] = Repeated<kHeld, L>(first[k]);
+    for (; i + 8 / K <= end; i += 8 / K) WalkRows<8 / K, L>(tile, runs.ids, i, total, out);
+    for (; i < end; ++i) WalkRows<1, L>(tile, runs.ids, i, total, out);
+  }
+
+  // For rows of at most eight floats.
+  static void Walk(const Rows& rows, const Runs& runs, void* out) {
+    if constexpr (kIsFloatSum) {
+      WithTile<1>(rows, rows.width, [&](auto lanes, auto vectors, auto form) {
+        WalkTile<lanes, vectors, form>(rows, runs, static_cast<float*>(out));
+      });
     }
   }
 
   template <int L, int K, Form kForm>
   __attribute__((noinline)) static void ScatterTile(const Rows& rows, int64_t column, int64_t width,
                                                     const int32_t* ids, bool far, A* out) {
-    const Tile<T, L, K, kForm> tile(rows, column, width);
+    const Tile<T, L, K, kForm, kTight> tile(rows, column, width);
     out += column;
-    for (int64_t i = 0; i <= tile.last; ++i) {
+    int64_t i = 0;
+    if constexpr (kHasAllForms && K * L <= 8 && kForm != Form::kAny) {
+      // A load may wait until the addresses of earlier stores are known, so several rows and their
+      // ids are loaded before the first store.
+      constexpr int kBatch = 8 / K;
+      for (; i + kBatch + 32 * far <= tile.last; i += kBatch) {
+        int32_t batch[kBatch], signs = 0;
+        Vector<A, L> values[kBatch][K];
+        for (int n = 0; n < kBatch; ++n) signs |= batch[n] = ids[i + n];
+        if (signs < 0) break;
+        for (int n = 0; far && n < kBatch; ++n) tile.Prefetch(out + ids[i + n + 32] * tile.stride);
+        for (int n = 0; n < kBatch; ++n) {
+          tile.PrefetchAfter(i + n);
+          for (int k = 0; k < K; ++k) values[n][k] = tile.At(i + n, k);
+        }
+        for (int n = 0; n < kBatch; ++n) {
+          A* row = out + batch[n] * tile.stride;
+          for (int k = 0; k < K; ++k)
+            values[n][k] = Reduction::Combine(Load<L>(row + tile.Column(k)), values[n][k]);
+          tile.StoreTo(row, values[n]);
+        }
+      }
+    }
+    for (; i <= tile.last; ++i) {
       tile.PrefetchAfter(i);
       if (far) tile.Prefetch(out + ids[Smaller(i + tile.ahead, tile.last)] * tile.stride);
       if (ids[i] < 0) continue;
@@ -196,6 +313,11 @@ struct Segments {
   static void Start(Ends ends, int64_t size, void* accumulators) {
     const A start = Reduction::Start(ends);
     for (int64_t i = 0; i < size; ++i) static_cast<A*>(accumulators)[i] = start;
+  }
+
+  static void FillEmpty(Ends ends, int64_t size, void* out) {
+    const A empty = Reduction::Empty(ends);
+    for (int64_t i = 0; i < size; ++i) Store<1>(static_cast<T*>(out) + i, empty);
   }
 
   static void Merge(const void* from, int64_t size, void* accumulators) {
@@ -222,7 +344,7 @@ struct Segments {
     }
   }
 
-  static constexpr SegmentLoops kLoops{Reduce, Scatter, Start, Merge, Finish};
+  static constexpr SegmentLoops kLoops{Reduce, kIsFloatSum ? Walk : nullptr, FillEmpty, Scatter, Start, Merge, Finish};
 };
 
 }  // namespace

@@ -6,13 +6,14 @@
 namespace txo::TXO_ISA {
 
 // What a loop may assume of its Rows. For narrow ones, asking costs as much as the work.
-enum class Form { kPlain, kIndexed, kAny };
+enum class Form { kPlain, kIndexed, kWeighted, kAny };
 
 template <Form kForm>
 using FormConstant = std::integral_constant<Form, kForm>;
 
 // `width` columns of some Rows, as K vectors of L lanes. Later vectors may overlap earlier ones.
-template <typename T, int L, int K, Form kForm>
+// With `kTight`, K - 1 vectors would be too few.
+template <typename T, int L, int K, Form kForm, bool kTight>
 struct Tile {
   using A = Accumulator<T>;
   using V = Vector<A, L>;
@@ -29,11 +30,12 @@ struct Tile {
         far(rows.far) {}
 
   TXO_INLINE bool IsIndexed() const {
-    return kForm == Form::kAny ? indices != nullptr : kForm == Form::kIndexed;
+    return kForm == Form::kAny ? indices != nullptr : kForm != Form::kPlain;
   }
-  TXO_INLINE bool IsWeighted() const { return kForm == Form::kAny && weights; }
+  TXO_INLINE bool IsWeighted() const { return kForm == Form::kAny ? weights != nullptr : kForm == Form::kWeighted; }
   TXO_INLINE bool IsPlain() const { return !IsIndexed() && !IsWeighted(); }
   TXO_INLINE int64_t Column(int k) const {
+    if (kTight) return k < K - 1 || K == 1 ? k * L : width - L;
     return k < (K + 1) / 2 ? k * L : Smaller<int64_t>(k * L, width - L);
   }
   TXO_INLINE const T* Row(int64_t i) const {
@@ -48,10 +50,15 @@ struct Tile {
 
   TXO_INLINE void PrefetchAfter(int64_t i) const {
     if (IsIndexed()) {
-      if (far) Prefetch(Row(Smaller(i + ahead, last)));
+      if (far && __builtin_expect(i + ahead <= last, 1)) Prefetch(Row(i + ahead));
     } else if (K * L * sizeof(T) >= 64) {
       Prefetch(Row(i + ahead));
     }
+  }
+
+  TXO_INLINE V At(int64_t i, int k) const {
+    const V value = Load<L>(Row(i) + Column(k));
+    return IsWeighted() ? value * weights[i * weight_stride] : value;
   }
 
   template <typename Reduction>

@@ -22,6 +22,8 @@ namespace txo::TXO_ISA {
 
 SegmentLoops SegmentLoopsFor(DType dtype, Combiner combiner);
 RowLoops RowLoopsFor(DType dtype);
+void PickFloats(const SpreadRows& rows, int64_t first, int64_t count, float* out);
+void SumRuns(const float* values, int64_t count, int64_t length, float* out);
 ArgLoops ArgLoopsFor(DType dtype, bool minimum);
 
 #if defined(__AVX512F__)

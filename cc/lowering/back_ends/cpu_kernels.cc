@@ -14,14 +14,25 @@ class CpuKernels final : public BackEnd {
     const GatheredRows& rows = work.rows;
     const XlaOp sizes =
         SizesVector(context.builder(), {work.count, work.data_rows, work.segments.live});
-    CustomCall call(target::SegmentReduce{work.reduction, rows.indices.has_value(),
-                                          rows.weights.has_value(), work.clamp_indices},
+    CustomCall call(target::SegmentReduce{{work.reduction},
+                                          rows.indices.has_value(),
+                                          rows.weights.has_value(),
+                                          work.clamp_indices},
                     {sizes, rows.source, work.ids}, {{DTypeOf(rows.source), work.shape}});
     if (const tf::NodeDef& node = NodeOf(context); HasRules(node))
       call.Explain(node.name(), node.op(), "the plugin's kernel: it is faster for sums by index");
     if (rows.indices) call.operands.push_back(*rows.indices);
     if (rows.weights) call.operands.push_back(*rows.weights);
     return call.Droppable().Emit(context)[0];
+  }
+
+  XlaOp RowIds(Context& context, XlaOp splits, const Extent& rows) const override {
+    CustomCall(target::CheckSplits{},
+               {SizesVector(context.builder(), {LiveSize(splits, 0), rows.live}), splits})
+        .Emit(context);
+    return CustomCall(target::RowIds{}, {LiveRows(splits), splits},
+                      {{DTypeOf(splits), {rows.bound}}})
+        .Emit(context)[0];
   }
 
   XlaOp RowDot(Context& context, XlaOp left, XlaOp left_indices, XlaOp right, XlaOp right_indices,

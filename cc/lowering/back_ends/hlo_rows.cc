@@ -172,6 +172,28 @@ XlaOp BackEnd::SegmentReduce(Context& context, const SegmentWork& work) const {
   return xla::Reshape(xla::ConvertElementType(totals, element), shape);
 }
 
+XlaOp BackEnd::RowIds(Context& context, XlaOp given, const Extent& rows) const {
+  const XlaOp splits = Padded(given), count = LiveSize(given, 0), one = xla::ScalarLike(count, 1);
+  const auto at = [&](XlaOp i) { return xla::Reshape(xla::DynamicSlice(splits, {i}, {1}), {}); };
+  const XlaOp first = at(one - one), last = at(count - one);
+  FailIf(context,
+         xla::Lt(count, one) | xla::Ne(first, xla::ZerosLike(first)) |
+             xla::Ne(last, xla::ConvertElementType(rows.live, TypeOf(last))),
+         "row_splits must go from 0 to the {} rows, not from {} to {}", {rows.live, first, last});
+  const XlaOp positions = Positions(splits);
+  const XlaOp inner = xla::Ge(positions, one) & xla::Lt(positions, count);
+  FailAtFirst(context, inner & xla::Lt(splits, TakeRows(splits, positions - one)), splits,
+              "row_splits must not fall: row_splits[{}] = {}");
+  // A row's id is the number of segments that end at or before it.
+  const XlaOp zero = xla::ScalarLike(splits, 0);
+  const XlaOp ends = ScatterRows(xla::Broadcast(zero, {rows.bound}), splits,
+                                 xla::ConvertElementType(inner, TypeOf(splits)), Add);
+  if (rows.bound == 0) return ends;
+  return xla::ReduceWindowWithGeneralPadding(
+      ends, zero, xla::CreateScalarAddComputation(TypeOf(splits), context.builder()), {rows.bound},
+      {1}, {}, {}, {{rows.bound - 1, 0}});
+}
+
 XlaOp BackEnd::RowDot(Context&, XlaOp left, XlaOp left_indices, XlaOp right, XlaOp right_indices,
                       XlaOp) const {
   const XlaOp products =

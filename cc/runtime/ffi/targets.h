@@ -27,16 +27,64 @@ namespace txo::target {
     __VA_ARGS__;                               \
   }
 
-// (sizes {ids, data rows, segments}, data, ids, [indices], [weights]) -> out.
-struct SegmentReduce {
+struct ReductionAttributes {
   Reduction reduction;
+
+  template <typename Visitor>
+  void VisitReduction(Visitor&& attribute) {
+    attribute("combiner", reduction.combiner), attribute("divisor", reduction.ends.divisor);
+    attribute("sorted_extremes", reduction.ends.sorted_extremes);
+    attribute("id_rule", reduction.id_rule);
+  }
+};
+
+// (sizes {ids, data rows, segments}, data, ids, [indices], [weights]) -> out.
+struct SegmentReduce : ReductionAttributes {
   bool has_indices, has_weights, clamp_indices;
 
-  TXO_TARGET("txo_segment_reduce", true, attribute("combiner", reduction.combiner),
-             attribute("divisor", reduction.ends.divisor),
-             attribute("sorted_extremes", reduction.ends.sorted_extremes),
-             attribute("id_rule", reduction.id_rule), attribute("has_indices", has_indices),
-             attribute("has_weights", has_weights), attribute("clamp_indices", clamp_indices))
+  TXO_TARGET("txo_segment_reduce", true, VisitReduction(attribute),
+             attribute("has_indices", has_indices), attribute("has_weights", has_weights),
+             attribute("clamp_indices", clamp_indices))
+};
+
+// (sizes {splits, rows}, splits).
+struct CheckSplits {
+  TXO_TARGET("txo_check_splits", true)
+};
+
+// (sizes {splits}, splits) -> the segment of each row.
+struct RowIds {
+  TXO_TARGET("txo_row_ids", false)
+};
+
+// (count, segments, ids) -> (offsets, order, sizes). The sizes are for CheckIndices, which has
+// nothing to read if all ids are good.
+struct GroupIds {
+  TXO_TARGET("txo_group_ids", false)
+};
+
+// (offsets, data, indices, [weights]) -> out. The indices are clamped.
+struct ReduceGroups : ReductionAttributes {
+  TXO_TARGET("txo_reduce_groups", false, VisitReduction(attribute))
+};
+
+// (arrays..., [offsets]) -> the groups' reductions, or without `grouped` the sums of each edge's
+// shares. The lists hold the fields of an EdgeProgram.
+struct Edges : ReductionAttributes {
+  bool grouped;
+  int64_t width;
+  Integers inputs, steps, places;
+
+  TXO_TARGET("txo_edges", false, VisitReduction(attribute), attribute("grouped", grouped),
+             attribute("width", width), attribute("inputs", inputs), attribute("steps", steps),
+             attribute("places", places))
+};
+
+// (sizes {ids, data rows, segments}, logits, ids) -> (maxima, powers, sums, shares).
+struct SegmentSoftmax {
+  bool guarded;
+
+  TXO_TARGET("txo_segment_softmax", true, attribute("guarded", guarded))
 };
 
 // (sizes {ids}, left, left indices, right, right indices) -> out.
@@ -164,8 +212,10 @@ struct After {
 // (sizes {indices, limit}, indices).
 struct CheckIndices {
   std::string_view what;
+  bool allows_negative = false;
 
-  TXO_TARGET("txo_check_indices", true, attribute("what", what))
+  TXO_TARGET("txo_check_indices", true, attribute("what", what),
+             attribute("allows_negative", allows_negative))
 };
 
 // (failed, numbers). Each "{}" in the message stands for the next number.

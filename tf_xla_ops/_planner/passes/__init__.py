@@ -16,9 +16,11 @@ from tf_xla_ops._planner.passes import (
     partition,
     placeholders,
     placement,
+    ragged,
     regions,
     segments,
     simplify,
+    tables,
 )
 from tf_xla_ops._planner.passes.lessons import Lessons
 
@@ -29,6 +31,9 @@ REWRITES: tuple[Pass, ...] = (
     simplify.skip_identities,
     placeholders.concatenate_plainly,
     checks.unwrap_asserts,
+    simplify.prune,
+    ragged.reduce_by_splits,
+    tables.gather_in_branches,
     simplify.prune,
     simplify.share_masks,
     constants.move_strings_into_bodies,
