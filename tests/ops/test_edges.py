@@ -220,3 +220,21 @@ def test_updates_of_one_row_are_summed_first(dtype, term):
     with strict():
         compiled(lambda: table.scatter_add(updates))()
     assert table.numpy()[:, 0].tolist() == [1 + 2048 * term, 1, 1 + 2048 * term]
+
+
+def test_a_branch_gathers_from_the_variable_itself():
+    """As the Adagrad of Keras divides by the roots of its accumulator."""
+    table = tf.Variable(np.arange(600, dtype=np.float32).reshape(200, 3))
+
+    def step(ids, writes):
+        roots = tf.sqrt(table + 1)
+        if writes:
+            table.assign_add(tf.ones_like(table))
+        return tf.cond(ids[0] > 0, lambda: tf.gather(roots, ids), lambda: -tf.gather(roots, ids))
+
+    ids = tf.constant([7, 199])
+    for writes in (False, True):
+        want = np.sqrt(table.numpy() + 1)[[7, 199]]
+        with strict():
+            assert_same(compiled(step)(ids, writes), want)
+        assert bool(re.search(r"f32\[200,3\]\S* sqrt", calls(step, ids, writes))) == writes

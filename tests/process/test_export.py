@@ -245,6 +245,14 @@ def as_stock(fn, data):
         return session.run(result.name, {"data:0": data})
 
 
+def test_a_stock_softmax_by_row_splits_equals_the_op(rng):
+    def softmax(data):
+        return txo.segment_softmax(data, row_splits=[0, 0, 3, 3, 5, 5])
+
+    data = random_array(rng, [5, 2])
+    assert_same(as_stock(softmax, data), softmax(data))
+
+
 @given(
     st.sampled_from(["sum", "mean", "prod", "max", "min"]),
     st.sampled_from(["float16", "bfloat16", "float64", "int8", "uint8", "int64", "uint64"]),
