@@ -251,6 +251,14 @@ class Grouping {
   // XLA is about as fast at simple steps, and fuses them with what a row program cannot do.
   bool Pays(const Group& group) const {
     const auto is_costly = [&](int member) { return IsCostly(nodes_[member]); };
+    const auto is_elementwise = [&](int member) {
+      return nodes_[member].kind == Node::Kind::kElementwise;
+    };
+    // In a long loop XLA's machine code wins, unless it would need a loop for each of several
+    // results.
+    if (group.space.elements >= kLongLoop && !nodes_.is_large() &&
+        absl::c_all_of(group.members, is_elementwise))
+      return group.outputs.size() > 1 && IsShort(group) && StandsAlone(group);
     return IsShort(group) && (absl::c_any_of(group.members, is_costly) ||
                               (group.members.size() > 1 && StandsAlone(group)));
   }

@@ -6,16 +6,13 @@
 namespace txo::fusion {
 namespace {
 
-// XLA takes a megabyte and many milliseconds to compile each kernel. A network has hundreds of
-// small ones for its norms and its optimizer, and beside its large ops their calls cost nothing.
-int64_t LeastElementsIn(const xla::HloComputation& computation) {
-  constexpr int64_t kLarge = 1 << 16, kMany = 64, kOneVector = 8;
+bool HasManyLargeArrays(const xla::HloComputation& computation) {
+  constexpr int64_t kLarge = 1 << 16, kMany = 64;
   const auto is_large = [](const HloInstruction* instruction) {
     return instruction->shape().IsArray() && !ViewOf(instruction) &&
            ElementsOf(instruction) >= kLarge;
   };
-  return absl::c_count_if(computation.instructions(), is_large) >= kMany ? kOneVector
-                                                                         : kLeastElements;
+  return absl::c_count_if(computation.instructions(), is_large) >= kMany;
 }
 
 bool HasType(const HloInstruction* array, xla::PrimitiveType type) {
@@ -114,7 +111,7 @@ bool Node::Serves(const Source& source) const {
 
 Nodes::Nodes(const xla::HloComputation& computation)
     : instructions_(computation.MakeInstructionPostOrder()),
-      least_elements_(LeastElementsIn(computation)) {
+      is_large_(HasManyLargeArrays(computation)) {
   for (HloInstruction* instruction : instructions_) {
     if (!instruction->shape().IsArray() || KeepsXla(instruction)) continue;
     for (const auto as : {&Nodes::AsElementwise, &Nodes::AsReduction, &Nodes::AsProduct}) {
@@ -159,7 +156,10 @@ std::optional<Node> Nodes::AsElementwise(HloInstruction* instruction) const {
   }
 
   node = {Node::Kind::kElementwise, instruction, {}, {ElementsOf(instruction)}};
-  if (node.space.elements < least_elements_) return std::nullopt;
+  // XLA takes many milliseconds to compile each kernel. A network has hundreds of small ones for
+  // its norms and its optimizer, and beside its large ops their calls cost nothing.
+  constexpr int64_t kOneVector = 8;
+  if (node.space.elements < (is_large_ ? kOneVector : kLeastElements)) return std::nullopt;
   for (HloInstruction* operand : instruction->operands()) {
     node.sources.push_back(SourceFor(operand, SuitsElements));
     node.space.AddView(node.sources.back().view);

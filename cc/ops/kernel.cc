@@ -8,19 +8,26 @@ namespace {
 
 class WorkspaceBuffer : public tf::TensorBuffer {
  public:
-  WorkspaceBuffer(std::unique_ptr<Workspace> memory, size_t bytes)
-      : TensorBuffer(memory->data()), memory_(std::move(memory)), bytes_(bytes) {}
+  WorkspaceBuffer(std::shared_ptr<Recycler> recycler, std::unique_ptr<Workspace> memory,
+                  size_t bytes)
+      : TensorBuffer(memory->data()),
+        recycler_(std::move(recycler)),
+        memory_(std::move(memory)),
+        bytes_(bytes) {}
 
   size_t size() const override { return bytes_; }
   TensorBuffer* root_buffer() override { return this; }
   void FillAllocationDescription(tf::AllocationDescription*) const override {}
 
  private:
+  const std::shared_ptr<Recycler> recycler_;
   const std::unique_ptr<Workspace> memory_;
   const size_t bytes_;
 };
 
 }  // namespace
+
+Recycler::~Recycler() { Workspace::Forget(0, largest); }
 
 std::vector<Array> OpCall::Inputs(int first, int last) const {
   std::vector<Array> inputs;
@@ -58,13 +65,12 @@ tf::Tensor& OpCall::OutputTensor(int index, const Shape& shape) const {
   const tf::TensorShape sizes = TensorShapeOf(shape);
   const tf::DataType dtype = context->expected_output_dtype(index);
   size_t bytes;
-  if (largest_workspace &&
-      !__builtin_mul_overflow(sizes.num_elements(), tf::DataTypeSize(dtype), &bytes) &&
+  if (recycler && !__builtin_mul_overflow(sizes.num_elements(), tf::DataTypeSize(dtype), &bytes) &&
       bytes >= Workspace::kLargeBlock) {
-    *largest_workspace = std::max<size_t>(*largest_workspace, bytes);
+    recycler->largest = std::max<size_t>(recycler->largest, 2 * bytes);
     // The tensor may be a result that its user keeps, so it gets no block that is far too large.
     tf::core::RefCountPtr<tf::TensorBuffer> buffer(
-        new WorkspaceBuffer(std::make_unique<Workspace>(bytes, 2 * bytes), bytes));
+        new WorkspaceBuffer(recycler, std::make_unique<Workspace>(bytes, 2 * bytes), bytes));
     context->set_output(index, tf::Tensor(dtype, sizes, std::move(buffer)));
     return *context->mutable_output(index);
   }

@@ -8,6 +8,13 @@
 
 namespace txo {
 
+// A kernel and its outputs share this. When all are gone, it frees the blocks that they have left.
+struct Recycler {
+  ~Recycler();
+
+  std::atomic<size_t> largest = 0;
+};
+
 // One execution of a kernel.
 class OpCall : public WorkQueue {
  public:
@@ -26,8 +33,8 @@ class OpCall : public WorkQueue {
   int64_t count() const override;
 
   tf::OpKernelContext* const context;
-  // If set, a large output takes a Workspace, and this grows to the size of the largest.
-  std::atomic<size_t>* largest_workspace = nullptr;
+  // If set, a large output takes a Workspace.
+  std::shared_ptr<Recycler> recycler;
 
  private:
   void Schedule(std::function<void()> helper) override;

@@ -78,11 +78,11 @@
 {"padding=elementwise", R"(
     Angle Asinh BitwiseAnd BitwiseOr BitwiseXor Ceil Complex ComplexAbs Conj Cosh Digamma
     DivNoNan Elu Equal Greater GreaterEqual Imag Invert IsFinite IsInf IsNan LeakyRelu Less
-    LessEqual Log LogicalAnd LogicalNot LogicalOr Maximum Minimum MulNoNan Neg NotEqual Real
+    LessEqual Lgamma Log LogicalAnd LogicalNot LogicalOr Maximum Minimum MulNoNan Neg NotEqual Real
     RealDiv Rint Round Selu Sign Sinh Softplus Softsign Square SquaredDifference Sub Xdivy)"},
 {"padding=elementwise plain", "Abs Floor Reciprocal Sigmoid Tanh"},
 {"padding=elementwise better=erfc", "Erfc"},
-{"padding=elementwise kernel=8192", "Acos Asin Atan Atan2 Atanh Cos Lgamma Sin Tan"},
+{"padding=elementwise kernel=8192", "Acos Asin Atan Atan2 Atanh Cos Sin Tan"},
 {"padding=elementwise slow=float64", "Erf"},
 {"padding=elementwise slow=complex64", "Acosh"},
 {"padding=elementwise slow=float16", "Expm1"},
@@ -108,10 +108,10 @@
     SqrtGrad RsqrtGrad ReciprocalGrad)"},
 {"padding=bias_add better=epilogue step=add plain", "BiasAdd"},
 {"", R"(
-    ApproximateEqual BesselI0e BesselI1e BiasAddV1 Cross Erfinv Inv Ndtri NextAfter
-    PopulationCount)"},
-{"kernel=8192", "BesselI0 BesselI1"},
-{"kernel=always", "Betainc Bucketize Igamma IgammaGradA Igammac Polygamma RandomGammaGrad Zeta"},
+    ApproximateEqual BesselI0 BesselI0e BesselI1 BesselI1e BiasAddV1 Cross Erfinv Inv Ndtri
+    NextAfter PopulationCount)"},
+{"kernel=always better=bucketize", "Bucketize"},
+{"kernel=always", "Betainc Igamma IgammaGradA Igammac Polygamma RandomGammaGrad Zeta"},
 {"only=integers kernel=always", "TruncateDiv TruncateMod"},
 {"checks=divisor only=integers", "Mod"},
 

@@ -1,7 +1,7 @@
 #include "cc/programs/compiler.h"
 
 #include "cc/fusion/fuse.h"
-#include "cc/fusion/view.h"
+#include "cc/fusion/nodes.h"
 #include "cc/ops/op_traits.h"
 #include "cc/programs/jit_headers.h"
 #include "xla/backends/cpu/target_machine_options.h"
@@ -49,19 +49,18 @@ tf::XlaCompiler::Options LoweringOptions(tf::OpKernelContext* context) {
       tf::XlaPlatformInfoFromDevice(context->device()), kHasRefVariables);
 }
 
-// Only there do the loops of XLA's newer way run faster. A constant is rearranged beforehand.
-bool RearrangesLargeArray(const xla::HloModule& module) {
+// Only there do the loops of XLA's newer way run faster.
+bool HasLongLoop(const xla::HloModule& module) {
   using Op = xla::HloOpcode;
-  constexpr int64_t kLarge = 1 << 19;
-  return absl::c_any_of(module.computations(), [](const xla::HloComputation* computation) {
-    return absl::c_any_of(computation->instructions(), [](const xla::HloInstruction* array) {
-      if (!xla::HloPredicateIsOp<Op::kTranspose, Op::kPad, Op::kGather, Op::kIota, Op::kReverse>(
-              array) ||
-          fusion::ElementsOf(array) < kLarge)
-        return false;
-      while (fusion::ViewOf(array)) array = array->operand(0);
-      return array->opcode() != Op::kConstant;
-    });
+  const auto is_long = [](const xla::HloInstruction* loop) {
+    const bool computes = loop->IsElementwise() && !loop->IsConstant() && !fusion::ViewOf(loop);
+    const bool moves =
+        xla::HloPredicateIsOp<Op::kTranspose, Op::kPad, Op::kGather, Op::kIota, Op::kReverse>(loop);
+    return (computes || moves) && loop->shape().IsArray() &&
+           fusion::ElementsOf(loop) >= fusion::kLongLoop;
+  };
+  return absl::c_any_of(module.computations(), [&](const xla::HloComputation* computation) {
+    return absl::c_any_of(computation->instructions(), is_long);
   });
 }
 
@@ -72,7 +71,7 @@ void SetOptions(xla::DebugOptions& options, const xla::HloModule& module) {
   auto& extra = *options.mutable_xla_backend_extra_options();
   if (!KeepsStock("While")) extra.insert({"xla_cpu_small_while_loop_byte_threshold", "8192"});
   // XLA's newer way to make loops, through MLIR, compiles for longer and in twice the memory.
-  if (!KeepsStock("all") && !RearrangesLargeArray(module))
+  if (!KeepsStock("all") && !HasLongLoop(module))
     extra.insert({"xla_cpu_disable_new_fusion_emitters", ""});
   // XLA's default starts all that can run at once, and so keeps far more values alive.
   if (options.xla_cpu_scheduler_type() == xla::DebugOptions::CPU_SCHEDULER_TYPE_DEFAULT)

@@ -2,6 +2,7 @@
 
 #include "cc/fusion/view.h"
 #include "xla/hlo/ir/hlo_module.h"
+#include "xla/hlo/transforms/simplifiers/tuple_simplifier.h"
 
 namespace txo {
 
@@ -22,13 +23,16 @@ std::vector<SharedResult> TakeSharedResults(xla::HloModule& module,
     return view.digits.size() == 1 && view.digits[0].stride == 1;
   };
   const auto is_dynamic = [](const HloInstruction* x) { return x->shape().is_dynamic(); };
+  // A lone result is taken out of a tuple.
+  ValueOrThrow(xla::TupleSimplifier().Run(&module));
   HloInstruction* const root = module.entry_computation()->root_instruction();
   std::vector<SharedResult> shared;
   for (size_t output = 0, place = 0; output < lowered.outputs.size(); ++output) {
     const tf::XlaOutputDescription& described = lowered.outputs[output];
     if (described.is_constant || described.type == tf::DT_RESOURCE) continue;
-    if (root->opcode() != HloOpcode::kTuple) break;
-    HloInstruction* const result = root->mutable_operand(place++);
+    const bool is_lone = !root->shape().IsTuple();
+    if (!is_lone && root->opcode() != HloOpcode::kTuple) break;
+    HloInstruction* const result = is_lone ? root : root->mutable_operand(place++);
     const int64_t size = tf::DataTypeSize(described.type);
     if (!result->shape().IsArray() || ElementsOf(result) * size < kLeastBytes) continue;
     const auto [array, view] = Resolve(result, is_dense, is_dynamic);
@@ -42,14 +46,18 @@ std::vector<SharedResult> TakeSharedResults(xla::HloModule& module,
     shared.push_back(
         {int(output), input, view.offset, TensorShapeOf({sizes.begin(), sizes.end()})});
     const xla::Shape empty = xla::ShapeUtil::MakeShape(result->shape().element_type(), {0});
-    *root->mutable_shape()->mutable_tuple_shapes(place - 1) = empty;
-    ThrowIfError(root->ReplaceOperandWithDifferentShape(
-        place - 1, root->AddInstruction(
-                       HloInstruction::CreateConstant(xla::Literal::CreateFromShape(empty)))));
+    HloInstruction* const nothing =
+        root->AddInstruction(HloInstruction::CreateConstant(xla::Literal::CreateFromShape(empty)));
+    if (is_lone) {
+      root->parent()->set_root_instruction(nothing, /*accept_different_shape=*/true);
+    } else {
+      *root->mutable_shape()->mutable_tuple_shapes(place - 1) = empty;
+      ThrowIfError(root->ReplaceOperandWithDifferentShape(place - 1, nothing));
+    }
   }
   if (!shared.empty())
     *module.mutable_entry_computation_layout()->mutable_result_layout() =
-        xla::ShapeLayout(root->shape());
+        xla::ShapeLayout(module.entry_computation()->root_instruction()->shape());
   return shared;
 }
 

@@ -198,3 +198,30 @@ def test_a_depthwise_filter_may_multiply_the_channels(copies, rng):
 def test_a_softmax_of_halves(dtype, tolerance, rng):
     logits = random_array(rng, (20, 33), dtype)
     check_lowered(lambda x: [tf.nn.softmax(x), tf.nn.log_softmax(x)], logits, tolerance=tolerance)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int64"])
+def test_buckets_at_their_boundaries(dtype):
+    values = [-3, 0, 1, 2, 2**24, 2**24 + 1, 2**24 + 2, 2**24 + 3]
+    if "float" in dtype:
+        values += [np.nan, np.inf, -np.inf, 0.1, np.float32(0.1)]
+    choices = [], [0, 0.1, 1, 1, 2.0**24 + 4], list(range(70))
+    check_lowered(
+        lambda x: [tf.raw_ops.Bucketize(input=x, boundaries=b) for b in choices],
+        np.array(values, dtype),
+    )
+
+
+@pytest.mark.parametrize(("bits", "narrow", "scale"), [(8, False, 1), (2, True, 1), (16, False, 0)])
+def test_fake_quantisation_by_channel_has_the_kernels_steps(bits, narrow, scale, rng):
+    def fn(x, lows, highs):
+        return tf.quantization.fake_quant_with_min_max_vars_per_channel(
+            x, lows, highs, bits, narrow
+        )
+
+    x, lows = random_array(rng, (3, 50, 13)), random_array(rng, [13])
+    highs = lows + np.float32(rng.uniform(0.5, 3, 13))
+    lows[0], highs[0] = scale * lows[0], scale * highs[0]
+    check_lowered(with_gradients(fn), x, lows, highs)
+    x[0, :3] = [[np.nan], [np.inf], [-np.inf]]
+    np.testing.assert_array_equal(check_lowered(fn, x, lows, highs), fn(x, lows, highs))

@@ -165,6 +165,7 @@ def test_a_result_that_is_a_piece_of_an_argument_shares_its_memory(cache):
         assert_same(results, tf.function(fn)(x))
         views = [np.from_dlpack(tensor) for tensor in (x, *results[1:])]
         assert [np.shares_memory(views[0], view) for view in views[1:6]] == [1, 0, 1, 0, 0]
+        assert np.shares_memory(views[0], np.from_dlpack(call_once(lambda x: x[None], x)))
 
 
 def mappings_of_code():

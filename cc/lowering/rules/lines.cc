@@ -72,6 +72,26 @@ bool LowerSearch(Context& context) {
 const BetterRule kLowerBoundRule("lower_bound", LowerSearch<false>);
 const BetterRule kUpperBoundRule("upper_bound", LowerSearch<true>);
 
+// Counts the boundaries that a value is not below, so that a NaN gets the last bucket.
+bool LowerBucketize(Context& context) {
+  constexpr size_t kMostBoundaries = 64;
+  const auto boundaries = Attr<std::vector<float>>(NodeOf(context), "boundaries");
+  const auto is_nan = [](float boundary) { return std::isnan(boundary); };
+  if (boundaries.size() > kMostBoundaries || !absl::c_is_sorted(boundaries) ||
+      absl::c_any_of(boundaries, is_nan))
+    return false;
+  XlaOp values = context.Input(0);
+  // The kernel compares an integer with a float as C++ does.
+  if (TypeOf(values) != xla::F64) values = xla::ConvertElementType(values, xla::F32);
+  XlaOp count = xla::Broadcast(xla::Zero(context.builder(), xla::S32), Bounds(values));
+  for (float boundary : boundaries)
+    count = count +
+            xla::ConvertElementType(~xla::Lt(values, xla::ScalarLike(values, boundary)), xla::S32);
+  context.SetOutput(0, count);
+  return true;
+}
+const BetterRule kBucketizeRule("bucketize", LowerBucketize);
+
 template <bool kLog>
 bool LowerSoftmax(Context& context) {
   XlaOp logits = context.Input(0);

@@ -6,7 +6,6 @@
 #include "cc/passes/faster/products.h"
 #include "cc/passes/faster/rows.h"
 #include "cc/runtime/ffi/handler.h"
-#include "cc/runtime/workspace.h"
 
 namespace txo {
 namespace {
@@ -129,16 +128,15 @@ FasterKernel FasterKernelFor(const tf::NodeDef& node) {
 class FasterOp : public StandIn {
  public:
   using StandIn::StandIn;
-  ~FasterOp() override { Workspace::Forget(0, largest_workspace_); }
 
  private:
   bool Run(OpCall& call) override {
-    call.largest_workspace = &largest_workspace_;
+    call.recycler = recycler_;
     return kernel_ && kernel_(call);
   }
 
   const FasterKernel kernel_ = FasterKernelFor(def());
-  std::atomic<size_t> largest_workspace_ = 0;
+  const std::shared_ptr<Recycler> recycler_ = std::make_shared<Recycler>();
 };
 
 }  // namespace
