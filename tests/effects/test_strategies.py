@@ -4,6 +4,7 @@ import json
 import socket
 from pathlib import Path
 
+import pytest
 from support import in_background, run_python
 
 FIND_CASES = f"""
@@ -27,6 +28,7 @@ def test_logical_cpus():
     run_python(FIND_CASES + code, TF_XLA_FLAGS="--tf_xla_enable_xla_devices")
 
 
+@pytest.mark.slow
 def test_two_workers():
     with (
         socket.create_server(("127.0.0.1", 0)) as first,

@@ -187,6 +187,7 @@ def test_a_driver_keeps_the_ops_that_only_a_gpu_has(layer, monkeypatch):
 
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("device", ["XLA_CPU", "GPU"])
+@pytest.mark.slow
 def test_effects_and_host_regions_on_an_accelerator(device):
     if device == "GPU" and not tf.config.list_physical_devices("GPU"):
         pytest.skip("this machine has no GPU")
@@ -214,6 +215,7 @@ def test_the_generated_programs_are_current(tmp_path, monkeypatch):
     assert fresh == kept, "a lowering has changed; run ./run python/gpu/export.py"
 
 
+@pytest.mark.slow
 def test_handlers_and_programs_run_under_jax_alone():
     if not importlib.util.find_spec("jax"):
         pytest.skip("JAX is not installed")

@@ -274,6 +274,7 @@ def test_every_half_precision_value_survives():
 
 
 @pytest.mark.parametrize("instruction_set", ["baseline", "avx2"])
+@pytest.mark.slow
 def test_other_instruction_sets(instruction_set):
     folder = __file__.rpartition("/")[0]
     tests = [

@@ -117,6 +117,7 @@ def test_random_program(seed):
     pytest.fail("none of five programs runs eagerly")
 
 
+@pytest.mark.slow
 def test_the_steps_cover_the_table_of_traits():
     def ops_of(source, name):
         program = program_of(source, [("function", name)], State())

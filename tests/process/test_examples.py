@@ -20,6 +20,7 @@ def run_example(name, *args):
     return subprocess.run(command, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_gcn_learns_the_generated_graph():
     result = run_example("train_gnn.py", "--steps", 100)
     *_, timing, accuracy = result.stdout.splitlines()

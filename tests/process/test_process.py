@@ -197,6 +197,7 @@ def test_no_deadlock_in_small_thread_pools(threads):
     run_python(code, threads)
 
 
+@pytest.mark.slow
 def test_memory_is_flat():
     run_python("""
         import gc, os

@@ -120,6 +120,7 @@ def test_a_second_process_loads_the_program_and_survives_a_full_disk(cache):
     assert entries(cache) == written and len(written) == 1
 
 
+@pytest.mark.slow
 def test_writers_and_readers_at_the_same_time_see_whole_entries(cache, monkeypatch):
     call_once(tf.abs, X)
     # With room for four, entries are also deleted while others read them.
