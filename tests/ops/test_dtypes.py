@@ -33,7 +33,8 @@ def test_every_dtype(op):
     for number, (attr, dtype) in enumerate(plain.type_choices()):
         is_data = attr in ("T", "dtype")
         # Other tests go through the kernels' element types. Every type of index is always tried.
-        if is_data and not SWEEP and (number + len(op)) % 4 and dtype != tf.float32:
+        is_usual = number == 0 or dtype == tf.float32
+        if is_data and not SWEEP and (number + len(op)) % 4 and not is_usual:
             continue
         # TensorFlow's shape function for ArgMax reads such an axis past its end, compiled or not.
         if (op, attr, dtype) == ("ArgMax", "Tidx", tf.int16):
