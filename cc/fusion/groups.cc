@@ -9,6 +9,8 @@ namespace {
 constexpr size_t kMostMembers = 128;
 // So many simple steps take less time than storing a value and loading it again.
 constexpr size_t kMostRepeated = 8;
+// From so many elements on, the speed of a loop matters more than the time to compile it.
+constexpr int64_t kLongLoop = 1 << 19;
 
 bool IsCostly(const Node& node) {
   if (node.kind != Node::Kind::kElementwise) return node.kind != Node::Kind::kPerRow;
@@ -30,6 +32,8 @@ class Grouping {
     for (int number = 0; number < nodes.size(); ++number) GrowTree(number);
     FindOutputs();
     JoinTrees();
+    for (const Group& group : groups_) trees_.push_back(group.outputs.size());
+    FindOutputs();
     LeaveOthersToXla();
     FindOutputs();
   }
@@ -237,9 +241,10 @@ class Grouping {
 
   // A step takes three times as long as XLA's machine code, which only saved passes over memory
   // make up for. A long formula, such as that of lgamma, saves none.
-  bool IsShort(const Group& group) const {
+  bool IsShort(int home) const {
+    const Group& group = groups_[home];
     constexpr int kStepsPerPass = 8;
-    int steps = 0, passes = 1 + group.outputs.size();
+    int steps = 0, passes = 1 + trees_[home];
     for (int member : group.members) {
       const Node::Kind kind = nodes_[member].kind;
       steps += kind == Node::Kind::kElementwise;
@@ -249,25 +254,27 @@ class Grouping {
   }
 
   // XLA is about as fast at simple steps, and fuses them with what a row program cannot do.
-  bool Pays(const Group& group) const {
+  bool Pays(int home) const {
+    const Group& group = groups_[home];
     const auto is_costly = [&](int member) { return IsCostly(nodes_[member]); };
-    const auto is_elementwise = [&](int member) {
-      return nodes_[member].kind == Node::Kind::kElementwise;
+    const auto suits_xla = [&](int member) {
+      return nodes_[member].kind == Node::Kind::kElementwise &&
+             nodes_[member].result->opcode() != HloOpcode::kRsqrt;
     };
     // In a long loop XLA's machine code wins, unless it would need a loop for each of several
     // results.
-    if (group.space.elements >= kLongLoop && !nodes_.is_large() &&
-        absl::c_all_of(group.members, is_elementwise))
-      return group.outputs.size() > 1 && IsShort(group) && StandsAlone(group);
-    return IsShort(group) && (absl::c_any_of(group.members, is_costly) ||
-                              (group.members.size() > 1 && StandsAlone(group)));
+    if (group.space.elements >= kLongLoop && !nodes_.is_network() &&
+        absl::c_all_of(group.members, suits_xla))
+      return group.outputs.size() > 1 && IsShort(home) && StandsAlone(group);
+    return IsShort(home) && (absl::c_any_of(group.members, is_costly) ||
+                             (group.members.size() > 1 && StandsAlone(group)));
   }
 
   // XLA rounds differently, so a value that several groups compute is left to it in all or in none.
   void LeaveOthersToXla() {
     std::vector<bool> is_fused(nodes_.size()), is_kept(nodes_.size());
     for (int home = 0; home < nodes_.size(); ++home)
-      is_fused[home] = !groups_[home].outputs.empty() && Pays(groups_[home]);
+      is_fused[home] = !groups_[home].outputs.empty() && Pays(home);
     for (bool has_grown = true; std::exchange(has_grown, false);) {
       for (int home = 0; home < nodes_.size(); ++home) {
         const Group& group = groups_[home];
@@ -286,6 +293,7 @@ class Grouping {
   const Nodes& nodes_;
   std::vector<Group> groups_;  // Each stands at the number of one of its nodes.
   std::vector<int> homes_, vertices_;
+  std::vector<int> trees_;              // How many each group was joined from.
   std::vector<std::set<int>> readers_;  // The nodes that a node could serve.
   absl::flat_hash_set<const HloInstruction*> stored_, needed_;
   xla::GraphCycles graph_;

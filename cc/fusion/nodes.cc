@@ -6,13 +6,17 @@
 namespace txo::fusion {
 namespace {
 
-bool HasManyLargeArrays(const xla::HloComputation& computation) {
-  constexpr int64_t kLarge = 1 << 16, kMany = 64;
-  const auto is_large = [](const HloInstruction* instruction) {
-    return instruction->shape().IsArray() && !ViewOf(instruction) &&
-           ElementsOf(instruction) >= kLarge;
-  };
-  return absl::c_count_if(computation.instructions(), is_large) >= kMany;
+// It has many large arrays, and they are not just the steps of one long formula.
+bool IsNetwork(const xla::HloComputation& computation) {
+  constexpr int64_t kLarge = 1 << 16, kManyArrays = 64, kSeveralLayers = 4;
+  int arrays = 0, layers = 0;
+  for (const HloInstruction* instruction : computation.instructions()) {
+    if (!instruction->shape().IsArray() || ViewOf(instruction) || ElementsOf(instruction) < kLarge)
+      continue;
+    ++arrays;
+    layers += !instruction->IsElementwise();
+  }
+  return arrays >= kManyArrays && layers >= kSeveralLayers;
 }
 
 bool HasType(const HloInstruction* array, xla::PrimitiveType type) {
@@ -110,8 +114,7 @@ bool Node::Serves(const Source& source) const {
 }
 
 Nodes::Nodes(const xla::HloComputation& computation)
-    : instructions_(computation.MakeInstructionPostOrder()),
-      is_large_(HasManyLargeArrays(computation)) {
+    : instructions_(computation.MakeInstructionPostOrder()), is_network_(IsNetwork(computation)) {
   for (HloInstruction* instruction : instructions_) {
     if (!instruction->shape().IsArray() || KeepsXla(instruction)) continue;
     for (const auto as : {&Nodes::AsElementwise, &Nodes::AsReduction, &Nodes::AsProduct}) {
@@ -159,7 +162,7 @@ std::optional<Node> Nodes::AsElementwise(HloInstruction* instruction) const {
   // XLA takes many milliseconds to compile each kernel. A network has hundreds of small ones for
   // its norms and its optimizer, and beside its large ops their calls cost nothing.
   constexpr int64_t kOneVector = 8;
-  if (node.space.elements < (is_large_ ? kOneVector : kLeastElements)) return std::nullopt;
+  if (node.space.elements < (is_network_ ? kOneVector : kLeastElements)) return std::nullopt;
   for (HloInstruction* operand : instruction->operands()) {
     node.sources.push_back(SourceFor(operand, SuitsElements));
     node.space.AddView(node.sources.back().view);

@@ -13,9 +13,6 @@ bool IsElementwise(const HloInstruction* instruction);
 // Below this a call costs more than it saves, and keeps a small loop from becoming one kernel.
 inline constexpr int64_t kLeastElements = 1 << 11;
 
-// From so many elements on, the speed of a loop matters more than the time to compile it.
-inline constexpr int64_t kLongLoop = 1 << 19;
-
 struct Node {
   enum class Kind {
     kElementwise,
@@ -44,7 +41,7 @@ class Nodes {
 
   const std::vector<HloInstruction*>& instructions() const { return instructions_; }
   // Whether XLA would have to compile very many loops for it.
-  bool is_large() const { return is_large_; }
+  bool is_network() const { return is_network_; }
   int size() const { return nodes_.size(); }
   const Node& operator[](int number) const { return nodes_[number]; }
 
@@ -59,7 +56,7 @@ class Nodes {
   std::optional<Node> AsProduct(HloInstruction* instruction) const;
 
   const std::vector<HloInstruction*> instructions_;
-  const bool is_large_;
+  const bool is_network_;
   std::vector<Node> nodes_;
   absl::flat_hash_map<const HloInstruction*, int> numbers_;
 };

@@ -16,8 +16,8 @@ inline float FloorOfSmall(float x) {
 
 void QuantizeChannels(const ChannelRanges& ranges, const Array& x, const Array& out,
                       Workers& workers) {
-  const int64_t channels = ranges.low.size();
-  workers.ForRanges(x.size() / channels, 16 * channels, [&](int64_t row, int64_t end) {
+  workers.ForRanges(x.size() / x.shape.back(), 16 * x.shape.back(), [&](int64_t row, int64_t end) {
+    const int64_t channels = x.shape.back();
     const float *low = ranges.low.data(), *high = ranges.high.data(), *step = ranges.step.data();
     const float *inverse = ranges.inverse_step.data(), *zero = ranges.zero.data();
     for (; row < end; ++row) {
@@ -39,6 +39,7 @@ void SplitGradient(const ChannelRanges& ranges, const float* gradient, const Arr
   const int64_t bands = std::min<int64_t>(64, CeilDiv(rows, 64));
   std::vector<float> sums(2 * bands * channels);
   workers.ForEach(bands, 16 * x.size(), [&](int64_t band) {
+    const int64_t channels = x.shape.back();  // A copy, which no store in the loop can change.
     const float *low = ranges.low.data(), *high = ranges.high.data();
     float *below = sums.data() + 2 * band * channels, *above = below + channels;
     for (int64_t row = PartStart(rows, bands, band); row < PartStart(rows, bands, band + 1);

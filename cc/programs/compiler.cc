@@ -1,7 +1,7 @@
 #include "cc/programs/compiler.h"
 
 #include "cc/fusion/fuse.h"
-#include "cc/fusion/nodes.h"
+#include "cc/fusion/view.h"
 #include "cc/ops/op_traits.h"
 #include "cc/programs/jit_headers.h"
 #include "xla/backends/cpu/target_machine_options.h"
@@ -49,15 +49,17 @@ tf::XlaCompiler::Options LoweringOptions(tf::OpKernelContext* context) {
       tf::XlaPlatformInfoFromDevice(context->device()), kHasRefVariables);
 }
 
-// Only there do the loops of XLA's newer way run faster.
+// XLA's newer way to make kernels gives faster code for large arrays, and for updates of slices.
+// This says whether a program spends any time to speak of in XLA's kernels.
 bool HasLongLoop(const xla::HloModule& module) {
   using Op = xla::HloOpcode;
+  constexpr int64_t kLong = 1 << 16;
   const auto is_long = [](const xla::HloInstruction* loop) {
+    if (loop->opcode() == Op::kWhile) return true;
     const bool computes = loop->IsElementwise() && !loop->IsConstant() && !fusion::ViewOf(loop);
-    const bool moves =
-        xla::HloPredicateIsOp<Op::kTranspose, Op::kPad, Op::kGather, Op::kIota, Op::kReverse>(loop);
-    return (computes || moves) && loop->shape().IsArray() &&
-           fusion::ElementsOf(loop) >= fusion::kLongLoop;
+    const bool moves = xla::HloPredicateIsOp<Op::kTranspose, Op::kPad, Op::kGather, Op::kIota,
+                                             Op::kReverse, Op::kDynamicUpdateSlice>(loop);
+    return (computes || moves) && loop->shape().IsArray() && fusion::ElementsOf(loop) >= kLong;
   };
   return absl::c_any_of(module.computations(), [&](const xla::HloComputation* computation) {
     return absl::c_any_of(computation->instructions(), is_long);

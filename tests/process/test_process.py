@@ -75,7 +75,7 @@ def test_auto_clustering_and_untouched_functions_are_as_before():
         print(tf.function(fn)(tf.constant([1, 2, float("nan")]), tf.constant([0, 1, 7])))
         def plain(x):
             for _ in tf.range(3):
-                x = tf.tanh(x @ x)
+                x = tf.nn.softsign(x @ x)
             return x
         print(tf.function(plain, jit_compile=True).experimental_get_compiler_ir(tf.ones([2, 2]))("hlo_no_metadata"))
     """
