@@ -258,8 +258,9 @@ class Grouping {
     const Group& group = groups_[home];
     const auto is_costly = [&](int member) { return IsCostly(nodes_[member]); };
     const auto suits_xla = [&](int member) {
-      return nodes_[member].kind == Node::Kind::kElementwise &&
-             nodes_[member].result->opcode() != HloOpcode::kRsqrt;
+      const bool is_lone_rsqrt =
+          group.members.size() == 1 && nodes_[member].result->opcode() == HloOpcode::kRsqrt;
+      return nodes_[member].kind == Node::Kind::kElementwise && !is_lone_rsqrt;
     };
     // In a long loop XLA's machine code wins, unless it would need a loop for each of several
     // results.
