@@ -54,7 +54,7 @@ struct SegmentProblem : Reduction {
   int64_t segments = 0;
 
   int64_t width() const { return Volume(out.shape, 1); }
-  int64_t weights_per_row() const { 
+  int64_t weights_per_row() const {
     if (!weights || !count) return 1;
     return weights->size() / (id_rule == IdRule::kRowSplits ? weights->shape[0] : ids.size());
   }

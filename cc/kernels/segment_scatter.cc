@@ -56,7 +56,8 @@ class Scatter {
     const std::optional<Rows> rows = RowsOfBlock(problem_, first, last, indices);
     if (!rows) return false;
     ForWeightShares(problem_, *rows, [&](const Rows& share, int64_t column) {
-      loops_.scatter(share, ids.data(), IsFar(part_bytes_), Totals(part, 0) + column * accumulator_bytes_);
+      loops_.scatter(share, ids.data(), IsFar(part_bytes_),
+                     Totals(part, 0) + column * accumulator_bytes_);
     });
     if (needs_counts_) {
       int32_t* counts = Counts(part);

@@ -48,7 +48,8 @@ void SegmentSoftmax(const SoftmaxProblem& problem, Workers& workers) {
   const int64_t row_bytes = maxima.row_bytes();
   const bool has_work = count > 0 && segments > 0 && row_bytes > 0;
   if (has_work)
-    Combine(problem, {{RowOp::kSubtract, 1}, {RowOp::kExp}}, logits, maxima, narrow, powers, workers);
+    Combine(problem, {{RowOp::kSubtract, 1}, {RowOp::kExp}}, logits, maxima, narrow, powers,
+            workers);
   Reduce(problem, Combiner::kSum, powers, sums, workers);
   if (has_work) Combine(problem, {{RowOp::kDivide, 1}}, powers, sums, narrow, shares, workers);
 

@@ -39,7 +39,8 @@ void Hits::WriteBlock(int64_t block, int64_t* out) const {
   int64_t row[kRank ? kRank : kMaxRank] = {};
   int64_t row_start = kRank == 1 ? 0 : -columns;
   out += starts_[block] * rank;
-  // In a narrow matrix that branch is mispredicted, and a multiplication can stand for the division.
+  // In a narrow matrix that branch is mispredicted, and a multiplication can stand for the
+  // division.
   const bool is_narrow = kRank == 2 && columns <= kMostNarrowColumns;
   const uint64_t reciprocal = CeilDiv(int64_t{1} << 32, columns);
   const int64_t first_row = block * kBlock / columns;

@@ -36,7 +36,8 @@ HloInstruction* SumOver(HloInstruction* array, const Shape& axes) {
   xla::HloComputation::Builder adder("add");
   const xla::Shape scalar = ArrayShape(xla::F32, {});
   const auto parameter = [&](int number) {
-    return adder.AddInstruction(HloInstruction::CreateParameter(number, scalar, Concat("x", number)));
+    return adder.AddInstruction(
+        HloInstruction::CreateParameter(number, scalar, Concat("x", number)));
   };
   HloInstruction *first = parameter(0), *second = parameter(1);
   adder.AddInstruction(HloInstruction::CreateBinary(scalar, HloOpcode::kAdd, first, second));
@@ -64,7 +65,8 @@ void SpellOut(HloInstruction* dot, const absl::flat_hash_set<int64_t>& edge_coun
                      Shape(SizesOf(dot->operand(1)).size(), -1)};
   absl::c_iota(places[large], 0);
   for (const Shape* paired : {batch, inner}) {
-    for (size_t i = 0; i < paired[0].size(); ++i) places[small][paired[small][i]] = paired[large][i];
+    for (size_t i = 0; i < paired[0].size(); ++i)
+      places[small][paired[small][i]] = paired[large][i];
   }
   for (size_t axis = 0; axis < places[small].size(); ++axis) {
     if (places[small][axis] >= 0) continue;
@@ -83,10 +85,10 @@ void SpellOut(HloInstruction* dot, const absl::flat_hash_set<int64_t>& edge_coun
         result_places.push_back(places[side][axis]);
     }
   }
-  HloInstruction* product = dot->AddInstruction(HloInstruction::CreateBinary(
-      ArrayShape(xla::F32, sizes), HloOpcode::kMultiply,
-      Placed(dot->mutable_operand(0), sizes, places[0]),
-      Placed(dot->mutable_operand(1), sizes, places[1])));
+  HloInstruction* product = dot->AddInstruction(
+      HloInstruction::CreateBinary(ArrayShape(xla::F32, sizes), HloOpcode::kMultiply,
+                                   Placed(dot->mutable_operand(0), sizes, places[0]),
+                                   Placed(dot->mutable_operand(1), sizes, places[1])));
   ThrowIfError(
       dot->ReplaceAllUsesWith(WithAxes(SumOver(product, inner[large]), RanksOf(result_places))));
 }
@@ -109,12 +111,15 @@ void SumBeforeTransposes(HloInstruction* reduce) {
 
 void SpellOutEdgeProducts(xla::HloComputation& computation) {
   absl::flat_hash_set<int64_t> edge_counts;
-  const auto is_float = [](const HloInstruction* array) { return ElementTypeOf(array) == xla::F32; };
+  const auto is_float = [](const HloInstruction* array) {
+    return ElementTypeOf(array) == xla::F32;
+  };
   for (HloInstruction* instruction : computation.MakeInstructionPostOrder()) {
     const auto gather = RowGather::Of(instruction);
     if (gather && gather->count() >= kLeastEdges) edge_counts.insert(gather->count());
     if (edge_counts.empty() || !is_float(instruction) || KeepsXla(instruction)) continue;
-    if (instruction->opcode() == HloOpcode::kDot && absl::c_all_of(instruction->operands(), is_float))
+    if (instruction->opcode() == HloOpcode::kDot &&
+        absl::c_all_of(instruction->operands(), is_float))
       SpellOut(instruction, edge_counts);
     if (CombinerOf(instruction) != HloOpcode::kAdd) continue;
     // The gradient of an einsum sums over no axis at all.

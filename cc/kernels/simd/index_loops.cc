@@ -29,7 +29,8 @@ IndexScan ScanIndices(DType dtype, const void* indices, int64_t count, int32_t* 
 struct SetBits {
   constexpr SetBits() {
     for (int mask = 0; mask < 256; ++mask) {
-      for (int bit = 7; bit >= 0; --bit) of[mask] = mask >> bit & 1 ? of[mask] << 8 | bit : of[mask];
+      for (int bit = 7; bit >= 0; --bit)
+        of[mask] = mask >> bit & 1 ? of[mask] << 8 | bit : of[mask];
     }
   }
   uint64_t of[256] = {};
@@ -121,6 +122,7 @@ int64_t PackFlags(const bool* flags, int64_t count, uint64_t* masks) {
 #define TXO_TEXT(name) TXO_QUOTE(name)
 
 extern const Loops kLoops{TXO_TEXT(TXO_ISA), SegmentLoopsFor, RowLoopsFor, ArgLoopsFor,
-                          ScanIndices, Highest,     SelectRange, FindRuns, PickFloats, SumRuns, PackFlags};
+                          ScanIndices,       Highest,         SelectRange, FindRuns,
+                          PickFloats,        SumRuns,         PackFlags};
 
 }  // namespace txo::TXO_ISA

@@ -120,7 +120,8 @@ struct Segments {
         tile.template CombineInto<Reduction>(way ? others[way - 1] : total, i + way);
       }
     }
-    for (int k = 0; k < K; ++k) total[k] = (total[k] + others[0][k]) + (others[1][k] + others[2][k]);
+    for (int k = 0; k < K; ++k)
+      total[k] = (total[k] + others[0][k]) + (others[1][k] + others[2][k]);
     return i;
   }
 
@@ -203,7 +204,8 @@ struct Segments {
     if (tiles > 1) width = (width + kMaxLanes - 1) / kMaxLanes * kMaxLanes;
     WithTile(rows, width, [&](auto lanes, auto vectors, auto form) {
       for (int64_t column = 0; column < rows.width; column += width) {
-        ReduceTile<lanes, vectors, form>(rows, Smaller(column, rows.width - width), width, runs, ends, partial, out);
+        ReduceTile<lanes, vectors, form>(rows, Smaller(column, rows.width - width), width, runs,
+                                         ends, partial, out);
       }
     });
     if (kTuned || ends.divisor == Divisor::kNone) return;
@@ -214,8 +216,9 @@ struct Segments {
     }
   }
 
-  // Takes N rows from `i` on. It stores the running total after each, and masks it away where the id
-  // changes. A load may wait until the addresses of earlier stores are known, so all loads go first.
+  // Takes N rows from `i` on. It stores the running total after each, and masks it away where the
+  // id changes. A load may wait until the addresses of earlier stores are known, so all loads go
+  // first.
   template <int N, int L, typename TileOfRows, typename Held, int K>
   static TXO_INLINE void WalkRows(const TileOfRows& tile, const int32_t* ids, int64_t i,
                                   Held (&total)[K], float* out) {
@@ -344,7 +347,8 @@ struct Segments {
     }
   }
 
-  static constexpr SegmentLoops kLoops{Reduce, kIsFloatSum ? Walk : nullptr, FillEmpty, Scatter, Start, Merge, Finish};
+  static constexpr SegmentLoops kLoops{
+      Reduce, kIsFloatSum ? Walk : nullptr, FillEmpty, Scatter, Start, Merge, Finish};
 };
 
 }  // namespace

@@ -32,7 +32,9 @@ struct Tile {
   TXO_INLINE bool IsIndexed() const {
     return kForm == Form::kAny ? indices != nullptr : kForm != Form::kPlain;
   }
-  TXO_INLINE bool IsWeighted() const { return kForm == Form::kAny ? weights != nullptr : kForm == Form::kWeighted; }
+  TXO_INLINE bool IsWeighted() const {
+    return kForm == Form::kAny ? weights != nullptr : kForm == Form::kWeighted;
+  }
   TXO_INLINE bool IsPlain() const { return !IsIndexed() && !IsWeighted(); }
   TXO_INLINE int64_t Column(int k) const {
     if (kTight) return k < K - 1 || K == 1 ? k * L : width - L;

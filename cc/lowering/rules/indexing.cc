@@ -22,7 +22,8 @@ struct IndexedRows {
   XlaOp Flat() const { return xla::Reshape(numbers, {Volume(Bounds(numbers))}); }
 };
 
-bool IsWorthRowKernel(Context& context, const Shape& array, size_t axes, int64_t count, int64_t least_width = 16) {
+bool IsWorthRowKernel(Context& context, const Shape& array, size_t axes, int64_t count,
+                      int64_t least_width = 16) {
   constexpr int64_t kLeastElements = 1 << 15;
   const int64_t rows = Volume(array, 0, axes), width = Volume(array, axes);
   return axes <= array.size() && rows > 0 && rows <= INT32_MAX && width >= least_width &&
@@ -98,7 +99,8 @@ bool LowerGatherOfRows(Context& context) {
   const Shape places{Volume(table, 0, batch), Volume(table, batch, axis), Volume(given, batch)};
   // For so many single elements, the kernel gains more than fusing would.
   const bool takes_many = Volume(table, axis + 1) == 1 && Volume(places) >= 1 << 19;
-  if (axis < batch || !IsWorthRowKernel(context, table, axis + 1, Volume(places), takes_many ? 1 : 16) ||
+  if (axis < batch ||
+      !IsWorthRowKernel(context, table, axis + 1, Volume(places), takes_many ? 1 : 16) ||
       !std::equal(given.begin(), given.begin() + batch, table.begin()))
     return false;
 

@@ -2,10 +2,10 @@
 
 #include "cc/kernels/add_rows.h"
 #include "cc/kernels/arg_extreme.h"
+#include "cc/kernels/edge_program.h"
 #include "cc/kernels/indices.h"
 #include "cc/kernels/inplace.h"
 #include "cc/kernels/row_dot.h"
-#include "cc/kernels/edge_program.h"
 #include "cc/kernels/segment_groups.h"
 #include "cc/kernels/segment_softmax.h"
 #include "cc/kernels/segment_splits.h"

@@ -34,12 +34,12 @@ struct Call {
 // X(name in targets.h)
 #define TXO_ARRAY_TARGETS(X) \
   X(SegmentReduce)           \
-  X(CheckSplits) \
-  X(RowIds) \
-  X(GroupIds) \
-  X(ReduceGroups) \
-  X(Edges) \
-  X(SegmentSoftmax) \
+  X(CheckSplits)             \
+  X(RowIds)                  \
+  X(GroupIds)                \
+  X(ReduceGroups)            \
+  X(Edges)                   \
+  X(SegmentSoftmax)          \
   X(RowDot)                  \
   X(ArgExtreme)              \
   X(Where)                   \
